@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.24)
+project(tilegemm LANGUAGES CXX)
+
+option(TILEGEMM_VULKAN "Build the Vulkan back end" ON)
+option(TILEGEMM_PYTHON "Build the Python extension, rather than the native self-check" ON)
+option(TILEGEMM_UNITY_BUILD "Compile the files that include vulkan.hpp together" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR MSVC)
+  message(FATAL_ERROR "tilegemm's kernels need GCC 11+ or Clang 16+; on Windows, set CXX=clang++")
+endif()
+
+# A fused multiply-add rounds differently, so only the kernels may choose one.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Threads REQUIRED)
+add_library(tilegemm STATIC)
+target_include_directories(tilegemm PUBLIC src/cpp)
+target_compile_options(tilegemm PRIVATE ${TILEGEMM_WARNINGS})
+target_link_libraries(tilegemm PUBLIC Threads::Threads)
+
+file(GLOB portable_sources CONFIGURE_DEPENDS src/cpp/core/*.cpp src/cpp/cpu/*.cpp)
+target_sources(tilegemm PRIVATE ${portable_sources})
+
+# Only these files are compiled for more than the baseline; cpu/machine.cpp picks among them.
+function(add_instruction_set name)
+  target_sources(tilegemm PRIVATE src/cpp/cpu/arch/${name}.cpp)
+  set_source_files_properties(src/cpp/cpu/arch/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TARGET_IS_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" TARGET_IS_AARCH64)
+
+add_instruction_set(generic)
+if(TARGET_IS_X86_64)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  add_instruction_set(avx2 ${avx2})
+  add_instruction_set(avx2_vnni ${avx2} -mavxvnni)
+  add_instruction_set(avx512 ${avx512})
+  add_instruction_set(avx512_vnni ${avx512} -mavx512vnni)
+  add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+  add_instruction_set(amx ${avx512} -mavx512vnni -mamx-tile -mamx-int8 -mamx-bf16)
+elseif(TARGET_IS_AARCH64)
+  add_instruction_set(neon)
+endif()
+
+if(TILEGEMM_PYTHON)
+  include(cmake/Extension.cmake)
+else()
+  add_executable(self_check tests/native/self_check.cpp)
+  target_compile_options(self_check PRIVATE ${TILEGEMM_WARNINGS})
+  target_link_libraries(self_check PRIVATE tilegemm)
+endif()

@@ -1,0 +1,27 @@
+# The Python extension: the CPU library, the Vulkan back end and the Cython layer.
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+file(GLOB planner_sources CONFIGURE_DEPENDS src/cpp/vulkan/*.cpp)
+if(TILEGEMM_VULKAN)
+  list(FILTER planner_sources EXCLUDE REGEX "absent[.]cpp$")
+  include(cmake/VulkanBackEnd.cmake)
+endif()
+target_sources(tilegemm PRIVATE ${planner_sources})
+
+set(pyx ${PROJECT_SOURCE_DIR}/src/pyx)
+file(GLOB cython_sources CONFIGURE_DEPENDS ${pyx}/*.p*)
+add_custom_command(
+  OUTPUT _tilegemm.cpp
+  COMMAND Python::Interpreter -m cython --cplus --module-name tilegemm._tilegemm -I ${pyx}
+          ${pyx}/_tilegemm.pyx -o _tilegemm.cpp
+  DEPENDS ${cython_sources}
+  VERBATIM)
+
+Python_add_library(_tilegemm MODULE WITH_SOABI _tilegemm.cpp ${pyx}/threadpoolctl_exports.cpp)
+target_include_directories(_tilegemm PRIVATE ${pyx})
+target_compile_definitions(_tilegemm PRIVATE NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION)
+target_link_libraries(_tilegemm PRIVATE Python::NumPy tilegemm)
+if(TILEGEMM_VULKAN)
+  target_link_libraries(_tilegemm PRIVATE vulkan_runtime)
+endif()
+install(TARGETS _tilegemm DESTINATION tilegemm)

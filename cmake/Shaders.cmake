@@ -1,0 +1,35 @@
+# Compiles each shader once for each accumulator or matrix-unit type, and lists the results in
+# embedded_shaders.inc. Everything else about a kernel is a specialisation constant.
+set(SHADER_BINARY_DIR ${PROJECT_BINARY_DIR}/shaders)
+file(GLOB_RECURSE shader_sources CONFIGURE_DEPENDS shaders/*)
+file(MAKE_DIRECTORY ${SHADER_BINARY_DIR})
+
+# No -O: it would inline code that specialisation removes, and drivers optimise anyway.
+macro(add_shader source name vulkan_version)
+  add_custom_command(
+    OUTPUT ${SHADER_BINARY_DIR}/${name}.inc
+    COMMAND ${GLSLC} --target-env=vulkan${vulkan_version} -Werror -mfmt=c ${ARGN}
+            ${PROJECT_SOURCE_DIR}/shaders/${source}.comp -o ${SHADER_BINARY_DIR}/${name}.inc
+    DEPENDS ${shader_sources}
+    VERBATIM)
+  list(APPEND SHADER_BINARIES ${SHADER_BINARY_DIR}/${name}.inc)
+  string(APPEND shader_arrays "constexpr std::uint32_t ${name}[] =\n#include \"${name}.inc\"\n;\n")
+  string(APPEND shader_table "{\"${name}\", ${name}},\n")
+endmacro()
+
+set(sum_names int32 int64 float32 float64 complex64 complex128)
+set(sum_macros I32 I64 F32 F64 C64 C128)
+foreach(type macro IN ZIP_LISTS sum_names sum_macros)
+  foreach(source register direct finish)
+    add_shader(${source} ${source}_${type} 1.1 -DSUM_${macro})
+  endforeach()
+endforeach()
+
+set(element_names float16 bfloat16 int8 uint8)
+set(element_macros F16 BF16 I8 U8)
+foreach(type macro IN ZIP_LISTS element_names element_macros)
+  add_shader(coopmat coopmat_${type} 1.3 -DELEMENT_${macro})
+endforeach()
+
+file(CONFIGURE OUTPUT ${SHADER_BINARY_DIR}/embedded_shaders.inc
+     CONTENT "${shader_arrays}constexpr EmbeddedShader kEmbeddedShaders[]{\n${shader_table}};\n")

@@ -1,0 +1,145 @@
+#version 450
+// The matrix-unit tile kind: each subgroup sums a PART_M by PART_N grid of fragments.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#ifdef ELEMENT_BF16
+#extension GL_EXT_bfloat16 : require
+#endif
+
+#if defined(ELEMENT_F16)
+#define ELEMENT float16_t
+#elif defined(ELEMENT_BF16)
+#define ELEMENT bfloat16_t
+#elif defined(ELEMENT_I8)
+#define ELEMENT int8_t
+#define FRAGMENT_SUM int
+#elif defined(ELEMENT_U8)
+#define ELEMENT uint8_t
+#define FRAGMENT_SUM uint
+#endif
+
+#ifdef FRAGMENT_SUM
+#define SUM_I32
+#define ELEMENT_BITS 8
+#define CHUNK uvec2
+#else
+#define SUM_F32
+#define FRAGMENT_SUM float
+#define ELEMENT_BITS 16
+#define CHUNK uvec4
+#endif
+
+#include "include/interface.glsl"
+#include "include/accumulator.glsl"
+#include "include/operands.glsl"
+#include "include/epilogue.glsl"
+
+const uint CHUNK_LENGTH = 8;
+const uint PER_WORD = 32 / ELEMENT_BITS;
+const uint CHUNK_WORDS = CHUNK_LENGTH / PER_WORD;
+const uint PAD_EVERY = 1;
+const uint PAD_CHUNKS = 4 / CHUNK_WORDS;
+
+CHUNK first_of(CHUNK chunk, int count) {
+  [[unroll]] for (int i = 0; i < CHUNK_WORDS; ++i) {
+    const int bits = clamp(count, 0, int(CHUNK_LENGTH)) * ELEMENT_BITS - 32 * i;
+    chunk[i] = bits >= 32 ? chunk[i] : bitfieldExtract(chunk[i], 0, clamp(bits, 0, 31));
+  }
+  return chunk;
+}
+
+#define NAME(name) a_##name
+#include "include/raw_chunk.glsl"
+#define NAME(name) b_##name
+#include "include/raw_chunk.glsl"
+#include "include/stage.glsl"
+
+#define A_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
+#define B_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
+#define SUM_FRAGMENT coopmat<FRAGMENT_SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define ROW_MAJOR gl_CooperativeMatrixLayoutRowMajor
+#define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
+
+const uint FRAGMENTS_DOWN = PART_M / FRAGMENT_M;
+const uint FRAGMENTS_ACROSS = PART_N / FRAGMENT_N;
+const uint PARTS_DOWN = TILE_M / PART_M;
+const uint PARTS = PARTS_DOWN * (TILE_N / PART_N);
+
+SUM_FRAGMENT sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
+
+// The workgroup has enough threads for the device's largest subgroups. If the driver picks smaller
+// ones, those left over only help to load.
+bool owns_a_part() { return gl_NumSubgroups == PARTS || gl_SubgroupID < PARTS; }
+
+uvec2 fragment_origin(uint down, uint across) {
+  return uvec2(gl_SubgroupID % PARTS_DOWN * PART_M + down * FRAGMENT_M,
+               gl_SubgroupID / PARTS_DOWN * PART_N + across * FRAGMENT_N);
+}
+
+void clear_sums() {
+  [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
+    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) sums[down][across] = SUM_FRAGMENT(0);
+  }
+}
+
+void multiply_stage(uint stage) {
+  if (!owns_a_part()) return;
+  const uint a_pitch = a_line_chunks + PAD_CHUNKS;
+  const uint b_pitch = b_line_chunks + PAD_CHUNKS;
+  [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
+    B_FRAGMENT b[FRAGMENTS_ACROSS];
+    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+      const uint col = fragment_origin(0, across).y;
+      if (B_ALONG_K) {
+        coopMatLoad(b[across], stages, stage + a_stage_size + b_slot(col, k / CHUNK_LENGTH), b_pitch, COLUMN_MAJOR);
+      } else {
+        coopMatLoad(b[across], stages, stage + a_stage_size + b_slot(k, col / CHUNK_LENGTH), b_pitch, ROW_MAJOR);
+      }
+    }
+    [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
+      const uint row = fragment_origin(down, 0).x;
+      A_FRAGMENT a;
+      if (A_ALONG_K) {
+        coopMatLoad(a, stages, stage + a_slot(row, k / CHUNK_LENGTH), a_pitch, ROW_MAJOR);
+      } else {
+        coopMatLoad(a, stages, stage + a_slot(k, row / CHUNK_LENGTH), a_pitch, COLUMN_MAJOR);
+      }
+      [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+        sums[down][across] = coopMatMulAdd(a, b[across], sums[down][across]);
+      }
+    }
+  }
+}
+
+QUAD bounced_quad(uint first, uint quad) {
+#if ELEMENT_BITS == 16
+  return uintBitsToFloat(stages[first + quad]);
+#else
+  return QUAD(stages[first + 2 * quad], stages[first + 2 * quad + 1]);
+#endif
+}
+
+// Which thread holds which element of a fragment is the driver's secret, so each fragment is
+// bounced through shared memory to meet the edges and the epilogue.
+void emit_sums(uint slice, uint item, uvec2 origin) {
+  barrier();
+  if (!owns_a_part()) return;
+  const uint row_quads = FRAGMENT_N / 4;
+  const uint pitch = FRAGMENT_N / CHUNK_WORDS;
+  const uint first = gl_SubgroupID * FRAGMENT_M * pitch;
+  [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
+    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+      coopMatStore(sums[down][across], stages, first, pitch, ROW_MAJOR);
+      subgroupBarrier();
+      const uvec2 corner = origin + fragment_origin(down, across);
+      for (uint quad = gl_SubgroupInvocationID; quad < FRAGMENT_M * row_quads; quad += gl_SubgroupSize) {
+        emit(slice, item, corner.x + quad / row_quads, corner.y + quad % row_quads * 4, bounced_quad(first, quad));
+      }
+      subgroupBarrier();
+    }
+  }
+}
+
+#include "include/main_loop.glsl"

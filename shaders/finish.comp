@@ -1,0 +1,36 @@
+#version 450
+// One thread for each four elements of the result. It adds up `args.k` slices of partial sums and
+// runs the epilogue or, if IS_COPY, copies `c`.
+#include "include/interface.glsl"
+#include "include/accumulator.glsl"
+#include "include/epilogue.glsl"
+
+bool keeps_bits() {
+  return C_TYPE == OUT_TYPE || (C_TYPE != BOOL && C_TYPE <= I64 && OUT_TYPE <= I64 && c_size == OUT_SIZE);
+}
+
+void copy(uint item, uint row, uint col) {
+  const uint count = columns_from(col);
+  uvec4 bits[4];
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    bits[i] = c_bits(element_index(args.c, item, row, col + min(i, count - 1)));
+    if (!keeps_bits()) bits[i] = encode(c_decode(bits[i]));
+  }
+  write_quad_bits(item, row, col, bits, count);
+}
+
+void main() {
+  const uint quad = linear_workgroup() * THREADS + gl_LocalInvocationIndex;
+  const uint row_quads = ceil_div(args.n, 4);
+  const uint item = quad / row_quads / args.m;
+  const uint row = quad / row_quads % args.m;
+  const uint col = quad % row_quads * 4;
+  if (item >= args.items) return;
+  if (IS_COPY) {
+    copy(item, row, col);
+    return;
+  }
+  QUAD sums = ZERO_QUAD;
+  for (uint slice = 0; slice < args.k; ++slice) sums += partial_sums[partial_index(slice, item, row, col)];
+  finish(item, row, col, sums);
+}

@@ -1,0 +1,35 @@
+// Roundings done on the bits, because GLSL leaves their mode open or needs a device feature.
+
+uint shift_to_nearest_even(uint bits, uint shift) {
+  return (bits + (1u << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
+}
+
+uint to_float16(float value) {
+  const uint bits = floatBitsToUint(value);
+  const uint magnitude = bits & 0x7FFFFFFFu;
+  const uint exponent = magnitude >> 23;
+  const uint normal = min(shift_to_nearest_even(magnitude - (112u << 23), 13), 0x7C00u);
+  const uint subnormal =
+      shift_to_nearest_even((magnitude & 0x7FFFFFu) | 0x800000u, 126 - clamp(exponent, 100u, 112u));
+  const uint rounded = magnitude > 0x7F800000u ? 0x7E00u : exponent > 112 ? normal : subnormal;
+  return rounded | (bits >> 16 & 0x8000u);
+}
+
+uint to_bfloat16(float value) {
+  const uint bits = floatBitsToUint(value);
+  return (bits & 0x7FFFFFFFu) > 0x7F800000u ? bits >> 16 | 0x40u : shift_to_nearest_even(bits, 16);
+}
+
+// Rounding to odd keeps a second rounding, to 16 bits, from seeing a false tie.
+float float64_bits_to_float(uvec2 words, bool to_odd) {
+  const uint sign = words.y & 0x80000000u;
+  const int exponent = int(words.y >> 20 & 0x7FFu) - (1023 - 127);
+  const uint fraction = (words.y & 0xFFFFFu) << 3 | words.x >> 29;
+  const uint dropped = words.x & 0x1FFFFFFFu;
+  uint magnitude = uint(exponent) << 23 | fraction;
+  magnitude += uint(to_odd ? dropped != 0 && (fraction & 1) == 0 : dropped + (fraction & 1) > 0x10000000u);
+  if (exponent <= 0) magnitude = (fraction | 0x800000u) >> min(1 - exponent, 31);
+  if (exponent >= 255) magnitude = 0x7F800000u;
+  if (exponent == 2047 - (1023 - 127) && (fraction | dropped) != 0) magnitude = 0x7FC00000u;
+  return uintBitsToFloat(sign | magnitude);
+}

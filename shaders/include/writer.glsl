@@ -1,0 +1,76 @@
+// Rounds sums to the result's type and stores them.
+
+layout(binding = 4) buffer OutWords { uint out_words[]; };
+layout(binding = 4) writeonly buffer OutPairs { uvec2 out_pairs[]; };
+layout(binding = 4) writeonly buffer OutFours { uvec4 out_fours[]; };
+
+const uint OUT_SIZE = SIZE_OF(OUT_TYPE);
+
+#ifdef IS_INTEGER
+uvec4 encode(SUM value) {
+  if (OUT_TYPE == BOOL) return uvec4(value != 0);
+#ifdef SUM_I64
+  return uvec4(unpack32(value), 0, 0);
+#else
+  return uvec4(value);
+#endif
+}
+#else
+uvec2 encode_part(PART value) {
+#ifdef IS_DOUBLE
+  const uvec2 words = unpackDouble2x32(value);
+  if (OUT_TYPE == F64 || OUT_TYPE == C128) return words;
+  const float single = float64_bits_to_float(words, OUT_SIZE == 2);
+#else
+  const float single = value;
+#endif
+  if (OUT_TYPE == F16) return uvec2(to_float16(single));
+  if (OUT_TYPE == BF16) return uvec2(to_bfloat16(single));
+  return uvec2(floatBitsToUint(single));
+}
+
+uvec4 encode(SUM value) {
+#ifdef IS_COMPLEX
+  const uvec4 parts = uvec4(encode_part(value.x), encode_part(value.y));
+  return OUT_TYPE == C64 ? parts.xzxz : parts;
+#else
+  return encode_part(value).xyxy;
+#endif
+}
+#endif
+
+void write_bits(uint index, uvec4 bits) {
+  if (OUT_SIZE == 16) {
+    out_fours[index] = bits;
+  } else if (OUT_SIZE == 8) {
+    out_pairs[index] = bits.xy;
+  } else if (OUT_SIZE == 4) {
+    out_words[index] = bits.x;
+  } else {
+    // Other threads own the rest of the word.
+    const uint byte = index * OUT_SIZE;
+    const uint mask = (OUT_SIZE == 1 ? 0xFFu : 0xFFFFu) << byte % 4 * 8;
+    atomicAnd(out_words[byte / 4], ~mask);
+    atomicOr(out_words[byte / 4], bits.x << byte % 4 * 8 & mask);
+  }
+}
+
+// Stores the first `count` of four neighbours in a row.
+void write_quad_bits(uint item, uint row, uint col, uvec4 bits[4], uint count) {
+  const uint index = item_offset(args.result, item) + row * args.result.row + col * args.result.col;
+  const uvec4 words = uvec4(bits[0].x, bits[1].x, bits[2].x, bits[3].x);
+  if (OUT_ALIGNED && OUT_SIZE <= 4 && count == 4) {
+    if (OUT_SIZE == 4) {
+      out_fours[index / 4] = words;
+    } else if (OUT_SIZE == 2) {
+      out_pairs[index / 4] = (words.xz & 0xFFFFu) | words.yw << 16;
+    } else {
+      const uvec4 bytes = (words & 0xFFu) << uvec4(0, 8, 16, 24);
+      out_words[index / 4] = bytes.x | bytes.y | bytes.z | bytes.w;
+    }
+    return;
+  }
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    if (i < count) write_bits(index + i * args.result.col, bits[i]);
+  }
+}

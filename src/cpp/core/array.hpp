@@ -1,0 +1,37 @@
+// An N-dimensional strided array, as a caller holds it.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "core/problem.hpp"
+
+namespace tilegemm {
+
+struct Array {
+  Index address = 0;  // On the host, or from the start of `memory`.
+  DeviceMemory* memory = nullptr;
+  int ndim = 0;
+  const Index* shape = nullptr;
+  const Index* strides = nullptr;  // In bytes.
+  DType type = DType::F32;
+  bool swapped = false;
+};
+
+struct Shape {
+  int ndim = 0;
+  std::array<Index, kMaxDims> extents;  // Unset past `ndim`.
+};
+
+// As Python prints a tuple.
+inline std::string shape_text(int ndim, const Index* extents) {
+  std::string text = "(";
+  for (int axis = 0; axis < ndim; ++axis) {
+    text += (axis > 0 ? ", " : "") + std::to_string(extents[axis]);
+  }
+  return text + (ndim == 1 ? ",)" : ")");
+}
+
+inline std::string shape_text(const Array& array) { return shape_text(array.ndim, array.shape); }
+
+}  // namespace tilegemm

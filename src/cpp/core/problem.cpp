@@ -1,0 +1,88 @@
+#include "core/problem.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilegemm {
+namespace {
+
+void fold_batch_into_rows(Problem& problem) {
+  constexpr std::array kStacked{kA, kC, kBias, kOut};
+  while (problem.batch_rank > 0) {
+    const BatchAxis& axis = problem.batch[problem.batch_rank - 1];
+    if (axis.strides[kB] != 0) return;
+    if (problem.m == 1) {
+      for (const Role role : kStacked) problem.matrices[role].row_stride = axis.strides[role];
+    }
+    const bool rows_continue = std::ranges::all_of(kStacked, [&](Role role) {
+      return axis.strides[role] == problem.m * problem.matrices[role].row_stride;
+    });
+    if (!rows_continue) return;
+    problem.m *= axis.extent;
+    --problem.batch_rank;
+  }
+}
+
+}  // namespace
+
+Index Problem::batch_count() const {
+  Index count = 1;
+  for (int axis = 0; axis < batch_rank; ++axis) count *= batch[axis].extent;
+  return count;
+}
+
+double Problem::multiply_adds() const {
+  return static_cast<double>(batch_count() * m * n) * static_cast<double>(k);
+}
+
+Matrices Problem::item(Index index) const {
+  Matrices moved = matrices;
+  for (int axis = batch_rank - 1; index != 0; --axis) {
+    const Index position = index % batch[axis].extent;
+    index /= batch[axis].extent;
+    for (const Role role : kRoles) moved[role].address += position * batch[axis].strides[role];
+  }
+  return moved;
+}
+
+void Problem::add_batch_axis(const BatchAxis& axis) {
+  if (axis.extent == 1) return;
+  if (batch_rank > 0) {
+    BatchAxis& outer = batch[batch_rank - 1];
+    const bool continues = std::ranges::all_of(
+        kRoles, [&](Role role) { return outer.strides[role] == axis.extent * axis.strides[role]; });
+    if (continues) {
+      outer = {outer.extent * axis.extent, axis.strides};
+      return;
+    }
+  }
+  batch[batch_rank++] = axis;
+}
+
+void Problem::transpose() {
+  std::swap(m, n);
+  std::swap(matrices[kA], matrices[kB]);
+  for (Matrix& matrix : matrices) std::swap(matrix.row_stride, matrix.col_stride);
+  for (int axis = 0; axis < batch_rank; ++axis) {
+    std::swap(batch[axis].strides[kA], batch[axis].strides[kB]);
+  }
+}
+
+void Problem::fold_batch() {
+  if (batch_rank == 0) return;
+  for (int side = 0; side < 2; ++side) {
+    fold_batch_into_rows(*this);
+    transpose();
+  }
+}
+
+void Problem::settle_unit_axes() {
+  if (m > 1 && n > 1 && k > 1) return;
+  for (const Role role : kRoles) {
+    Matrix& matrix = matrices[role];
+    if (rows_of(role) <= 1) matrix.row_stride = size_of(matrix.type);
+    if (cols_of(role) <= 1) matrix.col_stride = size_of(matrix.type);
+  }
+}
+
+}  // namespace tilegemm

@@ -1,0 +1,59 @@
+// Traits for AVX2 with FMA and F16C.
+#pragma once
+
+#include <immintrin.h>
+
+#include "cpu/kernels/vector.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa>
+struct Avx2Operations {
+  static constexpr int kVectorBytes = 32;
+  static constexpr int kRegisters = 16;
+  static constexpr int kTileRows = 6;
+  static constexpr int kTileVectors = 2;
+  static constexpr bool kFusesMultiplyAdd = true;
+  static constexpr bool kConvertsFloat16 = true;
+
+  template <class V>
+  TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
+    if constexpr (kLanesOf<V> == 8) {
+      return _mm256_fmadd_ps(x, y, sum);
+    } else {
+      return _mm256_fmadd_pd(x, y, sum);
+    }
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static __m256i mask_of_first(int count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count * 8 / kLanesOf<V>),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static V load_first(const std::byte* from, int count) {
+    return bits_as<V>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask_of_first<V>(count)));
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static void store_first(std::byte* to, V vector, int count) {
+    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask_of_first<V>(count), bits_as<__m256>(vector));
+  }
+
+  TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {
+    store(to, _mm256_cvtph_ps(load<__m128i>(from)));
+  }
+
+  TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {
+    store(to, _mm256_cvtps_ph(load<__m256>(from), _MM_FROUND_TO_NEAREST_INT));
+  }
+
+  // 8-bit operands come here too, widened: the byte form of this instruction saturates.
+  template <class V>
+  TILEGEMM_INLINE static V dot_int16_pairs(V x, V y, V sum) {
+    return sum + bits_as<V>(_mm256_madd_epi16(bits_as<__m256i>(x), bits_as<__m256i>(y)));
+  }
+};
+
+}  // namespace tilegemm::cpu

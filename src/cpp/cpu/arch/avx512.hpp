@@ -1,0 +1,57 @@
+// Traits for AVX-512 F, BW, DQ and VL.
+#pragma once
+
+#include <immintrin.h>
+
+#include "cpu/kernels/vector.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa>
+struct Avx512Operations {
+  static constexpr int kVectorBytes = 64;
+  static constexpr int kRegisters = 32;
+  static constexpr int kTileRows = 6;
+  static constexpr int kTileVectors = 4;
+  static constexpr bool kFusesMultiplyAdd = true;
+  static constexpr bool kConvertsFloat16 = true;
+
+  template <class V>
+  TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
+    if constexpr (kLanesOf<V> == 16) {
+      return _mm512_fmadd_ps(x, y, sum);
+    } else {
+      return _mm512_fmadd_pd(x, y, sum);
+    }
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static __mmask16 mask_of_first(int count) {
+    return static_cast<__mmask16>((1U << (count * (16 / kLanesOf<V>))) - 1);
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static V load_first(const std::byte* from, int count) {
+    return bits_as<V>(_mm512_maskz_loadu_ps(mask_of_first<V>(count), from));
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static void store_first(std::byte* to, V vector, int count) {
+    _mm512_mask_storeu_ps(to, mask_of_first<V>(count), bits_as<__m512>(vector));
+  }
+
+  TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {
+    store(to, _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from)));
+  }
+
+  TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {
+    store(to, _mm512_maskz_cvtps_ph(0xFFFF, load<__m512>(from), _MM_FROUND_TO_NEAREST_INT));
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static V dot_int16_pairs(V x, V y, V sum) {
+    return sum + bits_as<V>(_mm512_madd_epi16(bits_as<__m512i>(x), bits_as<__m512i>(y)));
+  }
+};
+
+}  // namespace tilegemm::cpu

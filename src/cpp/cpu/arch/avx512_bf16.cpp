@@ -1,0 +1,21 @@
+// bfloat16 dot products on AVX-512. The instruction treats subnormals as zero.
+#include "cpu/arch/avx512.hpp"
+
+#include "cpu/arch/sets.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tilegemm::cpu {
+namespace {
+
+struct Avx512Bf16 : Avx512Operations<Avx512Bf16> {
+  template <class V>
+  TILEGEMM_INLINE static V dot_bfloat16_pairs(V x, V y, V sum) {
+    return _mm512_dpbf16_ps(sum, bits_as<__m512bh>(x), bits_as<__m512bh>(y));
+  }
+};
+
+}  // namespace
+
+constinit const KernelSet kAvx512Bf16Set = extension_set<Avx512Bf16, Format::BF16x2>();
+
+}  // namespace tilegemm::cpu

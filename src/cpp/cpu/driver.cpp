@@ -1,0 +1,210 @@
+#include "cpu/driver.hpp"
+
+#include "core/thread_pool.hpp"
+#include "cpu/epilogue.hpp"
+#include "cpu/float_mode.hpp"
+#include "cpu/packing.hpp"
+#include "cpu/scratch.hpp"
+
+namespace tilegemm::cpu {
+namespace {
+
+Multiply kernel_of(const Plan& plan) { return plan.uses_dot_kernel ? plan.kernel->dot : plan.kernel->outer; }
+
+// Products `first` to `last` of the batch, on the Small path.
+void multiply_in_place(const Problem& problem, const Plan& plan, Index first, Index last) {
+  const Kernel& kernel = *plan.kernel;
+  const Multiply multiply = kernel_of(plan);
+  const Matrices& layout = problem.matrices;
+  Block block{
+      .rows = problem.m,
+      .cols = problem.n,
+      .depth = kernel.info().group == 1 ? problem.k : problem.k / kernel.info().group,
+      .a = layout[kA].data(),
+      .a_stride = layout[kA].row_stride,
+      .b = layout[kB].data(),
+      .b_stride = plan.uses_dot_kernel ? layout[kB].col_stride : layout[kB].row_stride,
+      .b_panel_stride = kernel.tile_cols * kernel.info().lane_size,
+      .addend = nullptr,
+      .addend_stride = 0,
+      .sums = layout[kOut].data(),
+      .sums_stride = layout[kOut].row_stride,
+  };
+  if (problem.batch_rank == 0) {
+    multiply(block);
+    return;
+  }
+  const BatchAxis& inner = problem.batch[problem.batch_rank - 1];
+  while (first < last) {
+    const Matrices item = problem.item(first);
+    const Index run = lesser(last - first, inner.extent - first % inner.extent);
+    for (Index i = 0; i < run; ++i) {
+      block.a = item[kA].data() + i * inner.strides[kA];
+      block.b = item[kB].data() + i * inner.strides[kB];
+      block.sums = item[kOut].data() + i * inner.strides[kOut];
+      multiply(block);
+    }
+    first += run;
+  }
+}
+
+// Tasks share nothing that they write, so threads never wait for each other.
+class Tasks {
+ public:
+  Tasks(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
+      : problem_(problem),
+        plan_(plan),
+        functions_(functions),
+        packer_(problem, plan, functions),
+        sum_size_(size_of(problem.accumulator)),
+        items_(problem.batch_count()),
+        blocks_down_(ceil_div(problem.m, plan.block_rows)),
+        blocks_across_(ceil_div(problem.n, plan.block_cols)),
+        slice_bytes_(plan.slices > 1 ? items_ * problem.m * problem.n * sum_size_ : 0),
+        slice_memory_(plan.slices * slice_bytes_),
+        slice_sums_(slice_memory_.take(0)) {}
+
+  void run() const {
+    const Index count = ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
+    run_parallel(count, plan_.threads, [this](TaskSource& source) { multiply(source); });
+    if (plan_.slices == 1) return;
+    const Index pieces = items_ * ceil_div(problem_.m, piece_rows()) * ceil_div(problem_.n, kPieceSums);
+    const bool is_worth_threads = plan_.slices * slice_bytes_ > 128 * kKiB;
+    run_parallel(pieces, is_worth_threads ? plan_.threads : 1, [this](TaskSource& source) { add_slices(source); });
+  }
+
+ private:
+  static constexpr Index kPieceSums = 1024;
+
+  struct Buffers {
+    std::byte* a;
+    std::byte* b;
+    std::byte* sums;
+  };
+
+  struct Place {
+    Index item;
+    Index slice;
+    Index row;
+    Index col;
+  };
+
+  [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
+  [[nodiscard]] Index piece_rows() const { return greater(kPieceSums / problem_.n, 1); }
+
+  [[nodiscard]] std::byte* slice_sums_at(const Place& place) const {
+    return slice_sums_ + place.slice * slice_bytes_ +
+           ((place.item * problem_.m + place.row) * problem_.n + place.col) * sum_size_;
+  }
+
+  void multiply(TaskSource& source) const {
+    const StandardFloatMode mode;
+    const Index a_bytes = packer_.a_bytes(plan_.strip_rows, plan_.chunk_depth);
+    const Index b_bytes = packer_.b_bytes(plan_.chunk_depth, plan_.block_cols);
+    const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
+    const Index sum_bytes = plan_.path == Path::Small ? 0 : sum_rows * plan_.block_cols * sum_size_;
+    Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
+    const Buffers buffers{.a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};
+
+    for (Index task = 0; source.next(task);) {
+      Place place{};
+      place.col = task % blocks_across_ * plan_.block_cols;
+      task /= blocks_across_;
+      place.row = task % blocks_down_ * plan_.block_rows;
+      task /= blocks_down_;
+      place.slice = task % plan_.slices;
+      place.item = task / plan_.slices * plan_.block_items;
+      const Index last = lesser(place.item + plan_.block_items, items_);
+      if (plan_.path == Path::Small) {
+        multiply_in_place(problem_, plan_, place.item, last);
+        source.checkpoint((last - place.item) * (problem_.m * problem_.n * problem_.k + 1000));
+        continue;
+      }
+      for (; place.item < last; ++place.item) multiply_block(place, buffers, source);
+    }
+  }
+
+  void multiply_block(const Place& place, const Buffers& buffers, TaskSource& source) const {
+    const Matrices item = problem_.item(place.item);
+    const Index rows = lesser(plan_.block_rows, problem_.m - place.row);
+    const Index cols = lesser(plan_.block_cols, problem_.n - place.col);
+    const Index first = place.slice * plan_.slice_depth;
+    const Index end = lesser(first + plan_.slice_depth, problem_.k);
+    const Index row_bytes = cols * sum_size_;
+
+    Block block{};
+    block.cols = cols * parts_of(problem_.accumulator);
+    block.addend_stride = row_bytes;
+    Index k = first;
+    do {  // An empty K still gives one chunk, of zeros.
+      const Index depth = lesser(plan_.chunk_depth, end - k);
+      const bool is_last = k + depth == end;
+      block.depth = packer_.lanes(depth);
+      packer_.load_b(item[kB].at(k, place.col), depth, cols, buffers.b, block);
+      for (Index strip = 0; strip < rows; strip += plan_.strip_rows) {
+        const Index row = place.row + strip;
+        std::byte* running = buffers.sums + (has_many_chunks() ? strip * row_bytes : 0);
+        block.rows = lesser(plan_.strip_rows, rows - strip);
+        block.addend = k == first ? nullptr : running;
+        block.sums = running;
+        block.sums_stride = row_bytes;
+        if (is_last && plan_.slices > 1) {
+          block.sums = slice_sums_at({place.item, place.slice, row, place.col});
+          block.sums_stride = problem_.n * sum_size_;
+        } else if (is_last && plan_.writes_out_directly) {
+          block.sums = item[kOut].at(row, place.col).data();
+          block.sums_stride = item[kOut].row_stride;
+        }
+        packer_.load_a(item[kA].at(row, k), block.rows, depth, buffers.a, block);
+        kernel_of(plan_)(block);
+        if (is_last && block.sums == running) {
+          finish_sums(problem_, functions_, item, row, place.col, running, block.rows, cols);
+        }
+        source.checkpoint(block.rows * (cols + 16) * (depth + 16));
+      }
+      k += depth;
+    } while (k < end);
+  }
+
+  void add_slices(TaskSource& source) const {
+    const StandardFloatMode mode;
+    const SumFunctions& arithmetic = functions_.sum_functions(problem_.accumulator);
+    const Index across = ceil_div(problem_.n, kPieceSums);
+    const Index down = ceil_div(problem_.m, piece_rows());
+    for (Index task = 0; source.next(task);) {
+      const Place place{task / across / down, 0, task / across % down * piece_rows(), task % across * kPieceSums};
+      const Index rows = lesser(piece_rows(), problem_.m - place.row);
+      const Index cols = lesser(kPieceSums, problem_.n - place.col);
+      std::byte* sums = slice_sums_at(place);
+      for (Index slice = 1; slice < plan_.slices; ++slice) {
+        arithmetic.add(sums, rows * cols, sums + slice * slice_bytes_, Scalar{});
+      }
+      finish_sums(problem_, functions_, problem_.item(place.item), place.row, place.col, sums, rows, cols);
+    }
+  }
+
+  const Problem& problem_;
+  const Plan& plan_;
+  const VectorFunctions& functions_;
+  Packer packer_;
+  Index sum_size_;
+  Index items_;
+  Index blocks_down_;
+  Index blocks_across_;
+  Index slice_bytes_;
+  Scratch slice_memory_;
+  std::byte* slice_sums_;
+};
+
+}  // namespace
+
+void run(const Problem& problem, const Plan& plan, const VectorFunctions& functions) {
+  if (plan.path == Path::Small && problem.batch_rank == 0) {
+    const StandardFloatMode mode;
+    multiply_in_place(problem, plan, 0, 1);
+  } else {
+    Tasks(problem, plan, functions).run();
+  }
+}
+
+}  // namespace tilegemm::cpu

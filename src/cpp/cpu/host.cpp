@@ -1,0 +1,126 @@
+#include "cpu/host.hpp"
+
+#include <array>
+#include <cstring>
+#include <fstream>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+namespace tilegemm::cpu {
+namespace {
+
+#ifdef __x86_64__
+
+struct Registers {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
+
+// All zero for a leaf that the processor lacks.
+Registers cpuid(unsigned leaf, unsigned subleaf = 0) {
+  Registers r;
+  __get_cpuid_count(leaf, subleaf, &r.eax, &r.ebx, &r.ecx, &r.edx);
+  return r;
+}
+
+template <class... Positions>
+bool has_bits(unsigned word, Positions... positions) {
+  return (((word >> positions & 1U) != 0) && ...);
+}
+
+bool is_amd() { return cpuid(0).ebx == signature_AMD_ebx; }
+
+unsigned read_features() {
+  const bool has_fma_osxsave_avx_f16c = has_bits(cpuid(1).ecx, 12, 27, 28, 29);
+  if (!has_fma_osxsave_avx_f16c) return 0;
+  unsigned saved_state = 0;  // NOLINT(misc-const-correctness)
+  asm("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+  const Registers leaf7 = cpuid(7);
+  const Registers leaf7_1 = leaf7.eax >= 1 ? cpuid(7, 1) : Registers{};
+  if (!has_bits(saved_state, 1, 2) || !has_bits(leaf7.ebx, 5)) return 0;
+
+  unsigned features = kHasAvx2;
+  if (has_bits(leaf7_1.eax, 4)) features |= kHasAvx2Vnni;
+  if (!has_bits(saved_state, 5, 6, 7) || !has_bits(leaf7.ebx, 16, 17, 30, 31)) return features;
+  features |= kHasAvx512;
+  if (has_bits(leaf7.ecx, 11)) features |= kHasAvx512Vnni;
+  // Intel's cores run the bfloat16 dot product no faster than float32 multiply-adds.
+  if (has_bits(leaf7_1.eax, 5) && is_amd()) features |= kHasFastAvx512Bf16;
+  if (has_bits(saved_state, 17, 18) && has_bits(leaf7.edx, 22, 24, 25)) features |= kHasAmx;
+  return features;
+}
+
+void read_processor(Host& host) {
+  host.features = read_features();
+
+  const std::array brand{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
+  if (brand[0].eax != 0) host.name = reinterpret_cast<const char*>(brand.data());
+
+  const unsigned cache_leaf = is_amd() ? 0x8000001D : 4;
+  for (unsigned index = 0; index < 4; ++index) {
+    const Registers cache = cpuid(cache_leaf, index);
+    const bool holds_data = has_bits(cache.eax, 0);
+    const unsigned level = cache.eax >> 5 & 7;
+    const Index bytes = Index{(cache.ebx >> 22) + 1} * ((cache.ebx >> 12 & 0x3FF) + 1) *
+                        ((cache.ebx & 0xFFF) + 1) * (Index{cache.ecx} + 1);
+    if (holds_data && level == 1) host.level1_bytes = bytes;
+    if (holds_data && level == 2) host.level2_bytes = bytes;
+  }
+}
+
+#elif defined(__APPLE__)
+
+void read_processor(Host& host) {
+  const auto read = [](const char* name, void* value, std::size_t size) {
+    return sysctlbyname(name, value, &size, nullptr, 0) == 0;
+  };
+  std::array<char, 128> brand{};
+  if (read("machdep.cpu.brand_string", brand.data(), brand.size() - 1)) host.name = brand.data();
+  read("hw.l1dcachesize", &host.level1_bytes, sizeof(Index));
+  read("hw.l2cachesize", &host.level2_bytes, sizeof(Index));
+}
+
+#else
+
+void read_processor(Host& host) {
+  const auto read = [](const std::string& index, Index& bytes) {
+    Index kibibytes = 0;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index" + index + "/size") >> kibibytes;
+    if (kibibytes > 0) bytes = kibibytes * kKiB;
+  };
+  read("0", host.level1_bytes);
+  read("2", host.level2_bytes);
+}
+
+#endif
+
+}  // namespace
+
+Host describe_host() {
+  Host host;
+  read_processor(host);
+  return host;
+}
+
+bool request_amx() {
+#if defined(__linux__) && defined(__x86_64__)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return true;
+#endif
+}
+
+}  // namespace tilegemm::cpu

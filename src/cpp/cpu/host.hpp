@@ -1,0 +1,33 @@
+// What the processor and the operating system say about this machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/index.hpp"
+
+namespace tilegemm::cpu {
+
+// Bits of `Host::features`. Each is set only if the OS also saves the registers it needs.
+enum Feature : std::uint8_t {
+  kHasAvx2 = 1,
+  kHasAvx2Vnni = 2,
+  kHasAvx512 = 4,
+  kHasAvx512Vnni = 8,
+  kHasFastAvx512Bf16 = 16,
+  kHasAmx = 32,
+};
+
+struct Host {
+  std::string name = "CPU";
+  unsigned features = 0;
+  Index level1_bytes = 32 * kKiB;   // One core's data caches, with values for CPUs that do not tell.
+  Index level2_bytes = 512 * kKiB;
+};
+
+Host describe_host();
+
+// Linux lends the matrix units only to processes that ask, and may refuse.
+bool request_amx();
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,130 @@
+// The contract between the driver, which is compiled once, and each instruction set's code.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/problem.hpp"
+
+namespace tilegemm::cpu {
+
+// What one vector lane of an operand holds. The grouped formats put neighbours along K in one
+// 32-bit lane, for instructions that multiply the group and add it up.
+enum class Format : std::uint8_t { F32, F64, I32, I64, I16x2, I8x4, BF16x2 };
+inline constexpr int kFormatCount = 7;
+
+struct FormatInfo {
+  const char* name;
+  DType element;
+  Index group;
+  Index lane_size;
+};
+
+inline constexpr std::array<FormatInfo, kFormatCount> kFormats{{
+    {"f32", DType::F32, 1, 4},
+    {"f64", DType::F64, 1, 8},
+    {"i32", DType::I32, 1, 4},
+    {"i64", DType::I64, 1, 8},
+    {"i16x2", DType::I16, 2, 4},
+    {"i8x4", DType::I8, 4, 4},
+    {"bf16x2", DType::BF16, 2, 4},
+}};
+
+// sums = addend + a b, with all sizes in lanes and all strides in bytes. Nothing need be aligned,
+// and nothing outside the block is read or written.
+//
+// A row of `a` is contiguous along K. For `Kernel::outer`, `b` is a series of panels of
+// `tile_cols` columns, each row of a panel contiguous. For `Kernel::dot`, a column of `b` is
+// contiguous along K. Every sum starts at zero and takes its terms in the same order; `addend`, if
+// not null, comes last.
+//
+// I8x4 multiplies unsigned `a` by signed `b`. Lane `depth` of each row of `a` and column of `b`
+// holds a 32-bit correction that is added to the sums (see packing.cpp).
+struct Block {
+  Index rows;
+  Index cols;
+  Index depth;
+  const std::byte* a;
+  Index a_stride;
+  const std::byte* b;
+  Index b_stride;
+  Index b_panel_stride;
+  const std::byte* addend;
+  Index addend_stride;
+  std::byte* sums;
+  Index sums_stride;
+};
+
+using Multiply = void (*)(const Block&);
+
+// Moves 8-bit values into the range that I8x4 takes and writes their corrections.
+struct Rebias {
+  std::byte* data;
+  Index lines;  // Rows of `a`, or columns of `b`.
+  Index line_stride;
+  Index depth;
+  Index depth_stride;
+  bool flip;            // Toggle each value's top bit.
+  bool is_signed;       // Of the values once flipped.
+  std::int32_t factor;  // correction = factor * (sum of the line) + constant
+  std::int32_t constant;
+};
+
+struct Kernel {
+  Format format;
+  Index vector_lanes;
+  Index tile_rows;
+  Index tile_cols;
+  // Above 1 for matrix units. They take only packed operands, padded along K to a multiple of this
+  // many lanes, and may read whole tiles past the last row and column.
+  Index depth_step;
+  Index lanes_per_cycle;  // Multiply-adds, roughly: it only ranks plans.
+  Multiply outer;
+  Multiply dot;
+  void (*rebias)(const Rebias&);  // Set only for I8x4.
+
+  [[nodiscard]] const FormatInfo& info() const { return kFormats[static_cast<int>(format)]; }
+};
+
+// Work on `rows` runs of `cols` contiguous elements.
+struct RowSpan {
+  const std::byte* from;
+  Index from_stride;
+  std::byte* to;
+  Index to_stride;
+  Index rows;
+  Index cols;
+};
+
+using RowFunction = void (*)(const RowSpan&);
+
+// Arithmetic on `count` contiguous values of one accumulator type.
+struct SumFunctions {
+  void (*scale)(std::byte* sums, Index count, const Scalar& factor);
+  void (*add)(std::byte* sums, Index count, const std::byte* terms, const Scalar& factor);
+  void (*activate)(std::byte* sums, Index count, Activation activation);
+};
+
+// Everything but the products that is worth compiling for each instruction set.
+struct VectorFunctions {
+  RowFunction (*converter)(DType from, DType to);
+  // Element (row, col) of `from` becomes element (col, row) of `to`.
+  RowFunction (*transposer)(Index element_size);
+  // Each row of `to` takes its 32-bit lanes from the next 4 / element_size rows of `from`.
+  RowFunction (*interleaver)(Index element_size);
+  // A complex row (x, y) becomes the real rows (x, y) and (-y, x), each `to_stride` from the last.
+  RowFunction (*complex_expander)(DType type);
+  const SumFunctions& (*sum_functions)(DType accumulator);
+  // Runs `steps` rounds of independent float32 multiply-adds and returns how many it did.
+  Index (*spin_multiply_adds)(Index steps);
+  // Reads a multiple of 1 KiB as fast as it can, and returns `bytes`.
+  Index (*read_memory)(const std::byte* data, Index bytes);
+};
+
+// What one file in arch/ provides. An extension leaves null whatever it does not improve.
+struct KernelSet {
+  std::array<const Kernel*, kFormatCount> kernels;
+  const VectorFunctions* functions;
+};
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,106 @@
+// Vectors of any width, and the traits that an instruction set starts from.
+//
+// Everything in kernels/ is a template over an instruction set, even where it does not use it: the
+// linker would otherwise merge copies compiled for different CPUs.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "core/index.hpp"
+
+namespace tilegemm::cpu {
+
+template <class T, int Bytes>
+struct VectorType {
+  using type [[gnu::vector_size(Bytes)]] = T;
+};
+
+template <class T, int Bytes>
+using VectorOf = typename VectorType<T, Bytes>::type;
+
+template <class V>
+using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
+
+template <class V>
+inline constexpr int kLanesOf = sizeof(V) / sizeof(LaneOf<V>);
+
+template <class T>
+TILEGEMM_INLINE T load(const std::byte* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+TILEGEMM_INLINE void store(std::byte* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class To, class From>
+TILEGEMM_INLINE To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+// Subtracting zero keeps every value, -0 too, so the compiler emits only the broadcast.
+template <class V>
+TILEGEMM_INLINE V splat(LaneOf<V> value) {
+  return value - V{};
+}
+
+// Calls `body` with 0 ... Count - 1 as constants, so that arrays of vectors stay in registers.
+template <int Count, class Body>
+TILEGEMM_INLINE void unroll(const Body& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+    (body(std::integral_constant<int, I>{}), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+#define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
+
+template <class Isa, class V>
+TILEGEMM_INLINE LaneOf<V> sum_lanes(V vector) {
+  if constexpr (kLanesOf<V> == 2) {
+    return vector[0] + vector[1];
+  } else {
+    using Half = VectorOf<LaneOf<V>, sizeof(V) / 2>;
+    const Half folded = [&]<int... I>(std::integer_sequence<int, I...>) {
+      return Half{vector[I]...} + Half{vector[I + kLanesOf<Half>]...};
+    }(std::make_integer_sequence<int, kLanesOf<Half>>{});
+    return sum_lanes<Isa>(folded);
+  }
+}
+
+// Plain C++ for every operation. An instruction set derives from this and replaces what it has an
+// instruction for.
+template <class Isa>
+struct PortableOperations {
+  static constexpr bool kFusesMultiplyAdd = false;
+  static constexpr bool kConvertsFloat16 = false;
+
+  template <class V>
+  TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
+    return x * y + sum;
+  }
+
+  // The lanes past `count` are zero, and their memory is not touched.
+  template <class V>
+  TILEGEMM_INLINE static V load_first(const std::byte* from, int count) {
+    V vector{};
+    for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+      if (lane < count) vector[lane] = load<LaneOf<V>>(from + lane * sizeof(LaneOf<V>));
+    }
+    return vector;
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static void store_first(std::byte* to, V vector, int count) {
+    for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+      if (lane < count) store<LaneOf<V>>(to + lane * sizeof(LaneOf<V>), vector[lane]);
+    }
+  }
+};
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,91 @@
+#include "cpu/machine.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "cpu/arch/sets.hpp"
+
+namespace tilegemm::cpu {
+namespace {
+
+struct Row {
+  const char* instruction_set;
+  unsigned needs;
+  const KernelSet* set;
+};
+
+// Later rows replace the kernels of earlier ones. Rows that share a name are capped together.
+constexpr Row kRows[]{
+    {"generic", 0, &kGenericSet},
+#ifdef __x86_64__
+    {"avx2", kHasAvx2, &kAvx2Set},
+    {"avx2_vnni", kHasAvx2Vnni, &kAvx2VnniSet},
+    {"avx512", kHasAvx512, &kAvx512Set},
+    {"avx512", kHasAvx512Vnni, &kAvx512VnniSet},
+    {"avx512", kHasFastAvx512Bf16, &kAvx512Bf16Set},
+    {"amx", kHasAmx, &kAmxSet},
+#elif defined(__aarch64__)
+    {"neon", 0, &kNeonSet},
+#endif
+};
+
+bool can_run(const Row& row) {
+  if ((host().features & row.needs) != row.needs) return false;
+  return row.needs != kHasAmx || request_amx();
+}
+
+Machine assemble(const std::string& cap) {
+  Machine assembled{nullptr, host().level1_bytes, host().level2_bytes};
+  for (const Row& row : kRows) {
+    const bool cap_reached = assembled.instruction_set != nullptr && cap == assembled.instruction_set;
+    if (cap_reached && cap != row.instruction_set) break;
+    if (!can_run(row)) continue;
+    assembled.instruction_set = row.instruction_set;
+    if (row.set->functions != nullptr) assembled.functions = row.set->functions;
+    for (const Kernel* kernel : row.set->kernels) {
+      if (kernel == nullptr) continue;
+      auto& kernels = kernel->depth_step > 1 ? assembled.matrix_kernels : assembled.vector_kernels;
+      kernels[static_cast<int>(kernel->format)] = kernel;
+    }
+  }
+  return assembled;
+}
+
+Machine selected;
+std::string requested;
+
+[[noreturn]] void reject_request() {
+  std::string choices;
+  for (const std::string& name : instruction_sets()) choices += (choices.empty() ? "" : ", ") + name;
+  throw ValueError("TILEGEMM_CPU_KERNEL is '" + requested + "', but this CPU runs only " + choices);
+}
+
+}  // namespace
+
+const Host& host() {
+  static const Host kHost = describe_host();
+  return kHost;
+}
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const Row& row : kRows) {
+    if (can_run(row) && (names.empty() || names.back() != row.instruction_set)) {
+      names.emplace_back(row.instruction_set);
+    }
+  }
+  return names;
+}
+
+void select_instruction_set(const std::string& name) {
+  requested = name;
+  selected = assemble(name);
+  if (!name.empty() && name != selected.instruction_set) selected = {};
+}
+
+const Machine& machine() {
+  if (selected.functions == nullptr) reject_request();
+  return selected;
+}
+
+}  // namespace tilegemm::cpu

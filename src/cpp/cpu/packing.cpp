@@ -1,0 +1,178 @@
+#include "cpu/packing.hpp"
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include "cpu/copy_matrix.hpp"
+#include "cpu/scratch.hpp"
+
+namespace tilegemm::cpu {
+namespace {
+
+// Rows of `b` packed at a time, across all panels, so that memory is read along its rows.
+constexpr Index kPanelStep = 16;
+
+// Holds kPanelStep lanes of one panel on their way between two layouts.
+using StagingTile = std::array<std::byte, kPanelStep * 256>;
+
+}  // namespace
+
+Packer::Packer(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
+    : plan_(plan),
+      kernel_(*plan.kernel),
+      functions_(functions),
+      parts_(parts_of(problem.accumulator)),
+      group_(kernel_.info().group),
+      lane_size_(kernel_.info().lane_size),
+      panel_row_bytes_(kernel_.tile_cols * lane_size_),
+      element_(group_ == 1 ? problem.accumulator : kernel_.info().element),
+      a_is_signed_(problem.matrices[kA].type == DType::I8),
+      b_is_unsigned_(problem.matrices[kB].type == DType::U8) {}
+
+// An odd number of cache lines, so that the rows of a tile fall in different cache sets.
+Index Packer::line_stride(Index depth) const {
+  return (ceil_div((lanes(depth) + 1) * lane_size_, kCacheLine) | 1) * kCacheLine;
+}
+
+Index Packer::panel_stride(Index depth) const { return (lanes(depth) + 1) * panel_row_bytes_; }
+
+Index Packer::a_bytes(Index rows, Index depth) const {
+  return plan_.packs_a ? round_up(rows, kernel_.tile_rows) * line_stride(depth) : 0;
+}
+
+Index Packer::b_bytes(Index depth, Index cols) const {
+  if (!plan_.packs_b) return 0;
+  if (plan_.uses_dot_kernel) return cols * parts_ * line_stride(depth);
+  return ceil_div(cols * parts_, kernel_.tile_cols) * panel_stride(depth);
+}
+
+void Packer::load_a(const Matrix& a, Index rows, Index depth, std::byte* buffer, Block& block) const {
+  block.a = plan_.packs_a ? buffer : a.data();
+  block.a_stride = plan_.packs_a ? line_stride(depth) : a.row_stride;
+  if (!plan_.packs_a) return;
+  pack_lines(a, rows, depth, buffer, block.a_stride);
+  correct(kA, {buffer, rows, block.a_stride, lanes(depth), lane_size_});
+}
+
+void Packer::load_b(const Matrix& b, Index depth, Index cols, std::byte* buffer, Block& block) const {
+  if (!plan_.packs_b) {
+    block.b = b.data();
+    block.b_stride = plan_.uses_dot_kernel ? b.col_stride : b.row_stride;
+    block.b_panel_stride = panel_row_bytes_;
+    return;
+  }
+  block.b = buffer;
+  if (plan_.uses_dot_kernel) {
+    block.b_stride = line_stride(depth);
+    if (parts_ == 2) {
+      pack_complex_lines(b, depth, cols, buffer, block.b_stride);
+    } else {
+      pack_lines(b.transposed(), cols, depth, buffer, block.b_stride);
+    }
+    correct(kB, {buffer, cols, block.b_stride, lanes(depth), lane_size_});
+    return;
+  }
+
+  block.b_stride = panel_row_bytes_;
+  block.b_panel_stride = panel_stride(depth);
+  const Index panel_cols = kernel_.tile_cols / parts_;
+  const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride);
+  const Index step = along_rows ? kPanelStep * group_ : greater(depth, 1);
+  for (Index k = 0; k < depth; k += step) {
+    std::byte* panel = buffer + k * parts_ / group_ * panel_row_bytes_;
+    for (Index col = 0; col < cols; col += panel_cols, panel += block.b_panel_stride) {
+      pack_panel(b.at(k, col), lesser(step, depth - k), lesser(panel_cols, cols - col), panel);
+    }
+  }
+  if (group_ == 1) return;
+  const Index filled = ceil_div(depth, group_);
+  for (Index col = 0; col < cols; col += panel_cols, buffer += block.b_panel_stride) {
+    std::memset(buffer + filled * panel_row_bytes_, 0, (lanes(depth) - filled) * panel_row_bytes_);
+    correct(kB, {buffer, lesser(panel_cols, cols - col), lane_size_, lanes(depth), panel_row_bytes_});
+  }
+}
+
+void Packer::pack_lines(const Matrix& lines, Index count, Index depth, std::byte* to, Index stride) const {
+  copy_matrix(functions_, lines, Matrix::rows_at(to, stride, element_), count, depth);
+  const Index filled = depth * size_of(element_);
+  const Index padding = lanes(depth) * lane_size_ - filled;
+  for (Index line = 0; padding > 0 && line < count; ++line) std::memset(to + line * stride + filled, 0, padding);
+}
+
+// A complex product is a real one of twice the depth and width: `a` and the sums are read as
+// pairs of reals, and each x + iy of `b` becomes the 2 by 2 block ((x, y), (-y, x)).
+void Packer::pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const {
+  const DType part = kernel_.info().element;
+  const Index step = std::tuple_size_v<StagingTile> / 2 / size_of(element_);
+  alignas(kCacheLine) StagingTile expanded;
+  for (Index col = 0; col < cols; ++col) {
+    for (Index k = 0; k < depth; k += step) {
+      const Index count = lesser(step, depth - k);
+      std::byte* lines = to + 2 * col * stride + k * size_of(element_);
+      copy_matrix(functions_, b.at(k, col), Matrix::rows_at(lines, size_of(element_), element_), count, 1);
+      functions_.complex_expander(element_)({lines, size_of(element_), expanded.data(), size_of(element_), count, 1});
+      copy_matrix(functions_, Matrix::rows_at(expanded.data(), size_of(element_), part),
+                  Matrix::rows_at(lines, stride, part).transposed(), 2 * count, 2);
+    }
+  }
+}
+
+void Packer::pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const {
+  if (group_ > 1) {
+    pack_grouped_panel(b, depth, cols, to);
+  } else if (parts_ == 1) {
+    copy_matrix(functions_, b, Matrix::rows_at(to, panel_row_bytes_, element_), depth, cols);
+  } else {
+    alignas(kCacheLine) StagingTile staged;
+    for (Index k = 0; k < depth; k += kPanelStep) {
+      const Index rows = lesser(kPanelStep, depth - k);
+      Matrix source = b.at(k, 0);
+      if (!source.holds_rows_of(element_)) {
+        source = Matrix::rows_at(staged.data(), panel_row_bytes_, element_);
+        copy_matrix(functions_, b.at(k, 0), source, rows, cols);
+      }
+      functions_.complex_expander(element_)(
+          {source.data(), source.row_stride, to + 2 * k * panel_row_bytes_, panel_row_bytes_, rows, cols});
+    }
+  }
+}
+
+void Packer::pack_grouped_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const {
+  const Index size = size_of(element_);
+  const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride);
+  const Index step = kPanelStep * group_;
+  alignas(kCacheLine) StagingTile staged;
+  for (Index k = 0; k < depth; k += step, to += kPanelStep * panel_row_bytes_) {
+    const Index rows = lesser(step, depth - k);
+    const Index groups = ceil_div(rows, group_);
+    Matrix source = b.at(k, 0);
+    const bool is_ready = (along_rows ? source : source.transposed()).holds_rows_of(element_);
+    if (!is_ready || rows % group_ != 0) {
+      if (rows % group_ != 0) staged.fill({});
+      source = along_rows ? Matrix::rows_at(staged.data(), cols * size, element_)
+                          : Matrix::rows_at(staged.data(), step * size, element_).transposed();
+      copy_matrix(functions_, b.at(k, 0), source, rows, cols);
+    }
+    if (along_rows) {
+      functions_.interleaver(size)({source.data(), source.row_stride, to, panel_row_bytes_, groups, cols});
+    } else {
+      functions_.transposer(lane_size_)({source.data(), source.col_stride, to, panel_row_bytes_, cols, groups});
+    }
+  }
+}
+
+// The 8-bit instructions take unsigned a' times signed b'. With a = a' - p and b = b' + q, where p
+// and q are 0 or 128, the sum of a b is that of a' b', plus q sum(a') - p q K, minus p sum(b').
+void Packer::correct(Role role, Rebias job) const {
+  if (kernel_.rebias == nullptr) return;
+  const std::int32_t p = a_is_signed_ ? 128 : 0;
+  const std::int32_t q = b_is_unsigned_ ? 128 : 0;
+  job.flip = role == kA ? a_is_signed_ : b_is_unsigned_;
+  job.is_signed = role == kB;
+  job.factor = role == kA ? q : -p;
+  job.constant = role == kA ? -p * q * static_cast<std::int32_t>(job.depth * group_) : 0;
+  kernel_.rebias(job);
+}
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,40 @@
+// How a product is carried out on the CPU. Sizes count elements of the problem.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernel.hpp"
+
+namespace tilegemm::cpu {
+
+enum class Path : std::uint8_t {
+  Small,    // One kernel call for each product, on the operands as they lie.
+  Blocked,  // Blocks of `b` sit in cache while the rows of `a` pass over them.
+  Stream,   // Few rows: `b` is read once, a few whole rows at a time.
+  Dot,      // Few columns: `a` is read once, with vectors along K.
+};
+
+struct Plan {
+  const Kernel* kernel = nullptr;
+  Path path = Path::Blocked;
+  bool uses_dot_kernel = false;
+  bool transposed = false;  // The problem was restated as out' = b' a'.
+  bool packs_a = false;
+  bool packs_b = false;
+  bool writes_out_directly = false;  // Else through the epilogue.
+
+  // These fix the order of each sum, so they never depend on the thread count. A slice of K is
+  // summed one chunk at a time; then the slices are added up in order.
+  Index chunk_depth = 0;
+  Index slice_depth = 0;
+  Index slices = 1;
+
+  // A task is one slice of one block of the result, for a run of the batch.
+  Index block_rows = 0;
+  Index block_cols = 0;
+  Index block_items = 1;
+  Index strip_rows = 0;  // Rows of `a` packed, multiplied and finished at a time.
+  int threads = 1;
+};
+
+}  // namespace tilegemm::cpu

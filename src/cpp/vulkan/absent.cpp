@@ -1,0 +1,25 @@
+// The back end in a build without Vulkan: there are never any devices.
+#include "core/errors.hpp"
+#include "vulkan/backend.hpp"
+
+namespace tilegemm::vulkan {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw DeviceError("this tilegemm was built with TILEGEMM_VULKAN=OFF; reinstall it without that option");
+}
+
+}  // namespace
+
+std::vector<Description> describe_devices() { refuse(); }
+std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*zeroed*/) { refuse(); }
+void run(int /*device*/, Problem& /*problem*/) { refuse(); }
+Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
+int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }
+void synchronize() {}
+void set_overrides(const Overrides& /*overrides*/) {}
+void replace_description(int /*device*/, const Description& /*description*/) { refuse(); }
+Index held_bytes(int /*device*/) { refuse(); }
+void inject_fault(const std::string& /*call*/, int /*count*/) { refuse(); }
+
+}  // namespace tilegemm::vulkan

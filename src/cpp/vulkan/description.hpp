@@ -1,0 +1,39 @@
+// All that the planner knows about a device. Plain data, so that tests can describe any device.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/index.hpp"
+
+namespace tilegemm::vulkan {
+
+// Offsets into an allocation are multiples of this, the most that any device asks for.
+inline constexpr Index kBufferAlignment = 256;
+
+// A shape of cooperative matrix product, with 32-bit sums.
+struct Fragment {
+  int element;  // A DType.
+  Index m;
+  Index n;
+  Index k;
+};
+
+struct Description {
+  std::string name;
+  std::string kind;  // "discrete", "integrated", "virtual" or "software".
+  Index compute_units;
+  Index max_subgroup_size;
+  Index max_threads;
+  Index shared_bytes;
+  Index max_workgroups_x;
+  Index max_workgroups_yz;
+  Index buffer_range;
+  Index max_allocation;
+  Index memory_bytes;
+  bool has_float64;
+  bool has_int64;
+  std::vector<Fragment> fragments;
+};
+
+}  // namespace tilegemm::vulkan

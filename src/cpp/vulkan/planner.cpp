@@ -1,0 +1,177 @@
+#include "vulkan/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+#include <span>
+
+#include "core/errors.hpp"
+#include "vulkan/blocking.hpp"
+#include "vulkan/tiles.hpp"
+
+namespace tilegemm::vulkan {
+namespace {
+
+// The longest run that one thread or fragment sums. Longer ones drift in float32, and would pass
+// the limit that some drivers put on a shader's loops.
+constexpr Index kMaxRun = 4096;
+constexpr Index kMaxGemvRows = 8;
+constexpr Index kMaxSlices = 512;
+
+double real(Index count) { return static_cast<double>(count); }
+
+Index power_of_two_from(Index count) { return static_cast<Index>(std::bit_ceil<std::size_t>(count)); }
+Index power_of_two_within(Index count) {
+  return static_cast<Index>(std::bit_floor<std::size_t>(greater(count, 1)));
+}
+
+const Fragment* fragment_for(const Problem& problem, const Description& device) {
+  const DType element = problem.matrices[kA].type;
+  const DType sum = is_floating(element) ? DType::F32 : DType::I32;
+  if (problem.matrices[kB].type != element || problem.accumulator != sum) return nullptr;
+  const auto found = std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
+  return found == device.fragments.end() ? nullptr : &*found;
+}
+
+Family choose_family(const Problem& problem, const Description& device, const std::string& forced) {
+  if (problem.k == 0) return Family::Finish;
+  const bool has_few_rows = lesser(problem.m, problem.n) <= kMaxGemvRows;
+  const bool has_fragments = fragment_for(problem, device) != nullptr;
+  if (forced == name_of(Family::Gemv) && has_few_rows) return Family::Gemv;
+  if (forced == name_of(Family::Coopmat) && has_fragments) return Family::Coopmat;
+  for (const Family family : {Family::Register, Family::Interleaved, Family::Batched}) {
+    if (forced == name_of(family)) return family;
+  }
+  if (greater(problem.m, problem.n) <= 16) return problem.k <= 64 ? Family::Batched : Family::Interleaved;
+  if (has_few_rows) return Family::Gemv;
+  return has_fragments ? Family::Coopmat : Family::Register;
+}
+
+void split_depth(Index k, Index slices, Index max_depth, Index step, Plan& plan) {
+  plan.slice_depth = round_up(even_piece(ceil_div(k, slices), max_depth, step), step);
+  plan.slices = lesser(slices, ceil_div(k, plan.slice_depth));
+}
+
+// Fits a row of a table to the type and the device. Returns false if it cannot run there.
+bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Plan& plan) {
+  Index shared_bytes = 0;
+  if (plan.family == Family::Register) {
+    constexpr Index kMaxSumBytes = 512;
+    const Index size = size_of(problem.accumulator);
+    if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2)) return false;
+    plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n);
+    shared_bytes = (tile.m + tile.n) * (tile.k + 1) * size;
+  } else {
+    const Index size = size_of(problem.matrices[kA].type);
+    const auto scale = [](Index& whole, Index& part, Index fragment) {
+      const Index parts = whole / part;
+      part = round_up(part * lesser(fragment, 16) / 16, fragment);
+      whole = parts * part;
+    };
+    scale(tile.m, tile.part_m, plan.fragment.m);
+    scale(tile.n, tile.part_n, plan.fragment.n);
+    tile.k = round_up(tile.k * 2 / size, plan.fragment.k);
+    plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n) * device.max_subgroup_size;
+    for (const Index side : {tile.m, tile.n}) shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
+  }
+  plan.tile = tile;
+  return plan.threads <= device.max_threads && shared_bytes * tile.stages <= device.shared_bytes;
+}
+
+// Picks the tile and the split of K that should finish first. Returns false if no tile fits.
+bool plan_tiled(const Problem& problem, const Description& device, std::span<const TileChoice> table, Plan& plan) {
+  // In steps along K: what a tile costs beside its main loop, and what each extra slice costs.
+  const double fixed_depth = plan.family == Family::Coopmat ? 256 : 48;
+  const double units = real(device.compute_units);
+  double least = std::numeric_limits<double>::infinity();
+  Plan candidate = plan;
+  for (const TileChoice& choice : table) {
+    if (!adopt_tile(choice.tile, problem, device, candidate)) continue;
+    const Tile& tile = candidate.tile;
+    const Index tiles = problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
+    // A unit needs about this many workgroups at once to reach its speed.
+    const Index to_fill = greater(1, 256 / candidate.threads);
+    const Index most_slices = std::clamp(lesser(4 * to_fill * device.compute_units / tiles, problem.k / 256), Index{1}, kMaxSlices);
+    for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 4) {
+      const Index waves = greater(ceil_div(tiles * slices, device.compute_units), to_fill);
+      double time = real(waves * tile.m * tile.n) * (real(problem.k) / real(slices) + fixed_depth) / choice.speed;
+      if (slices > 1) time += fixed_depth * (real(problem.batch_count() * problem.m * problem.n * slices) / units + 16384);
+      if (time < least) {
+        least = time;
+        plan = candidate;
+        split_depth(problem.k, slices, kMaxRun, tile.k, plan);
+      }
+    }
+  }
+  return least < std::numeric_limits<double>::infinity();
+}
+
+bool plan_tiled(const Problem& problem, const Description& device, const Overrides& overrides, Plan& plan) {
+  if (plan.family == Family::Coopmat) plan.fragment = *fragment_for(problem, device);
+  if (overrides.tile && plan_tiled(problem, device, std::array{TileChoice{*overrides.tile, 1}}, plan)) return true;
+  return plan.family == Family::Coopmat ? plan_tiled(problem, device, kCoopmatTiles, plan)
+                                        : plan_tiled(problem, device, kRegisterTiles, plan);
+}
+
+void plan_direct(const Problem& problem, const Description& device, Plan& plan) {
+  const Index rows = plan.family == Family::Gemv ? problem.m : lesser(problem.m, 4);
+  const Index parts_across = ceil_div(problem.n, 4);
+  const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * parts_across;
+  const Index threads_to_fill = device.compute_units * (rows > 2 ? 512 : 1024);
+  plan.threads = power_of_two_within(lesser(device.max_threads, 256));
+
+  Index slices = 1;
+  if (plan.family != Family::Batched) {
+    // Enough threads must sit side by side in memory to read whole cache lines.
+    constexpr Index kNeighbours = 32;
+    const bool along_k = View::of(problem, kB).minor_axis() == kK;
+    const Index most = along_k ? plan.threads : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
+    const Index wanted = greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
+    plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / 8));
+    slices = std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)), Index{1}, kMaxSlices);
+  }
+  const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
+  plan.tile = {rows, 4, unrolled, rows, 4, 1};
+  split_depth(problem.k, slices, kMaxRun * plan.lanes, 8 * plan.lanes, plan);
+}
+
+}  // namespace
+
+bool has_type(const Description& device, DType accumulator) {
+  if (accumulator == DType::F64 || accumulator == DType::C128) return device.has_float64;
+  return accumulator != DType::I64 || device.has_int64;
+}
+
+Plan make_plan(Problem& problem, const Description& device, const Overrides& overrides) {
+  if (!has_type(device, problem.accumulator)) {
+    const bool is_float = is_floating(problem.accumulator);
+    throw DeviceError(device.name + " lacks the Vulkan feature " + (is_float ? "shaderFloat64" : "shaderInt64") +
+                      ", which " + name_of(problem.accumulator) + " sums need; use device='cpu', or " +
+                      (is_float ? "32-bit operands" : "dtype=numpy.int32"));
+  }
+  Plan plan;
+  plan.family = choose_family(problem, device, overrides.family);
+  plan.transposed = plan.family == Family::Gemv ? problem.n < problem.m
+                                                : View::of(problem, kOut).minor_axis() == kM;
+  if (plan.transposed) problem.transpose();
+
+  if (plan.family == Family::Finish) {
+    plan.threads = kFinishThreads;
+  } else if (!is_tiled(plan.family)) {
+    plan_direct(problem, device, plan);
+  } else if (!plan_tiled(problem, device, overrides, plan)) {
+    plan.family = Family::Register;
+    plan_tiled(problem, device, overrides, plan);
+  }
+  choose_block(problem, device, plan);
+  return plan;
+}
+
+std::vector<std::string> families_of(const Description& device) {
+  std::vector<std::string> names(kFamilyNames.begin(), kFamilyNames.end() - 1);
+  if (device.fragments.empty()) std::erase(names, name_of(Family::Coopmat));
+  return names;
+}
+
+}  // namespace tilegemm::vulkan

@@ -1,0 +1,37 @@
+// One kp::Algorithm for each shader and specialisation, built on first use.
+#pragma once
+
+#include <array>
+#include <kompute/Algorithm.hpp>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "vulkan/runtime/adapter.hpp"
+#include "vulkan/runtime/shader_interface.hpp"
+
+namespace tilegemm::vulkan {
+
+// An Algorithm binds its tensors when it is built, which takes milliseconds. So each is built once
+// on a placeholder, and dispatches bind their own descriptor set through an identical layout.
+class Pipelines {
+ public:
+  Pipelines(const Adapter& adapter, vk::Device device);
+
+  kp::Algorithm& get(const std::string& shader, const Constants& constants);
+
+  [[nodiscard]] vk::DescriptorSetLayout set_layout() const { return *set_layout_; }
+  [[nodiscard]] vk::PipelineLayout layout() const { return *layout_; }
+
+ private:
+  using ConstantWords = std::array<std::uint32_t, sizeof(Constants) / 4>;
+
+  const Adapter& adapter_;
+  std::shared_ptr<vk::Device> device_;
+  std::shared_ptr<kp::Tensor> placeholder_;
+  vk::UniqueDescriptorSetLayout set_layout_;
+  vk::UniquePipelineLayout layout_;
+  std::map<std::pair<std::string, ConstantWords>, std::unique_ptr<kp::Algorithm>> algorithms_;
+};
+
+}  // namespace tilegemm::vulkan

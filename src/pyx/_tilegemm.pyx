@@ -1,0 +1,29 @@
+# cython: language_level=3, auto_pickle=False
+# C++ strings convert to and from str:
+# cython: c_string_type=unicode, c_string_encoding=utf8
+"""The one crossing between Python and C++."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+from libcpp.memory cimport shared_ptr
+from libcpp.optional cimport optional
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+cimport native
+from native cimport Array, Call, DType, Index, Kind, Problem, Shape
+
+import numpy as np
+
+from tilegemm import _foreign
+from tilegemm._errors import DeviceError
+
+cnp.import_array()
+native.install(DeviceError)
+
+include "dtypes.pxi"
+include "device_view.pxi"
+include "arguments.pxi"
+include "scalars.pxi"
+include "gemm.pxi"
+include "machines.pxi"

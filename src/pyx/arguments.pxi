@@ -1,0 +1,93 @@
+# Reads the arguments of a call.
+
+cdef dict ACTIVATIONS = {"relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4}
+cdef dict DEVICES = {"cpu": CPU, "auto": AUTOMATIC}
+
+
+cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) except -1:
+    array.address = <Index>cnp.PyArray_DATA(source)
+    array.memory = NULL
+    array.ndim = cnp.PyArray_NDIM(source)
+    array.shape = <Index*>cnp.PyArray_DIMS(source)
+    array.strides = <Index*>cnp.PyArray_STRIDES(source)
+    array.type = element_type(<cnp.dtype>cnp.PyArray_DESCR(source), name)
+    array.swapped = cnp.PyArray_ISBYTESWAPPED(source)
+    return 0
+
+
+cdef object take_array(source, str name, Array& array, int* home):
+    """Describes `source`, and returns the object that keeps the description valid.
+
+    `home` is the GPU that holds the call's device arrays, or CPU while none has been seen.
+    """
+    if not cnp.PyArray_CheckExact(source):
+        if isinstance(source, DeviceView):
+            if home[0] != CPU and home[0] != (<DeviceView>source)._device_index:
+                raise ValueError(
+                    f"{name} is on {source.device} but another argument is on vulkan:{home[0]}; "
+                    "move one with to_device"
+                )
+            home[0] = (<DeviceView>source)._device_index
+            (<DeviceView>source).describe(array)
+            return source
+        source = _foreign.as_numpy(source, name)
+    describe_host_array(source, name, array)
+    return source
+
+
+cdef int check_out(out) except -1:
+    if isinstance(out, DeviceView):
+        return 0
+    if not cnp.PyArray_Check(out):
+        raise TypeError(f"out must be a NumPy array or a DeviceArray, not {type(out).__name__}")
+    if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out):
+        raise ValueError("out is read-only")
+    return 0
+
+
+cpdef int device_index(name) except -3:
+    """CPU, AUTOMATIC, or a Vulkan device's place in the list."""
+    if not isinstance(name, str):
+        name = getattr(name, "id", name)  # An entry of devices().
+    if isinstance(name, str):
+        index = DEVICES.get(name)
+        if index is not None:
+            return index
+        family, colon, number = name.partition(":")
+        if family == "vulkan" and (not colon or number.isdecimal()):
+            index = int(number or 0)
+            count = len(describe_gpus())
+            if index >= count:
+                raise DeviceError(
+                    f"there is no device {name!r}: tilegemm.devices() ends at 'vulkan:{count - 1}'"
+                )
+            DEVICES[name] = index
+            return index
+    raise ValueError(f"device must be 'cpu', 'vulkan', 'vulkan:N' or 'auto', not {name!r}")
+
+
+cdef int computing_device(device, int home) except -3:
+    if device is None:
+        return home
+    cdef int index = device_index(device)
+    if home == CPU or index == home:
+        return index
+    if index == AUTOMATIC:
+        return home
+    raise ValueError(
+        f"device is {device!r} but an argument is on vulkan:{home}; move it with to_device"
+    )
+
+
+cdef int read_options(activation, precision, Call& call) except -1:
+    if activation is not None:
+        number = ACTIVATIONS.get(activation) if isinstance(activation, str) else None
+        if number is None:
+            raise ValueError(
+                f"activation must be None or one of {list(ACTIVATIONS)}, not {activation!r}"
+            )
+        call.epilogue.activation = <native.Activation><int>number
+    if not isinstance(precision, str) or <str>precision not in ("full", "fast"):
+        raise ValueError(f"precision must be 'full' or 'fast', not {precision!r}")
+    call.allows_shortcuts = <str>precision != "full"
+    return 0

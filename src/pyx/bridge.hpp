@@ -1,0 +1,51 @@
+// The few things that need both Python's C API and C++.
+#pragma once
+
+#include <Python.h>
+
+#include <new>
+
+#include "core/errors.hpp"
+#include "core/interrupt.hpp"
+#include "core/thread_count.hpp"
+
+namespace tilegemm::bridge {
+
+inline PyObject* device_error = nullptr;
+
+inline void install(PyObject* device_error_type) {
+  Py_INCREF(device_error_type);
+  device_error = device_error_type;
+  signal_raised = [] {
+    // Only the main thread runs handlers, and a daemon thread that asked for the lock during
+    // shutdown would be ended in the middle of a call.
+    if (Py_IsInitialized() == 0) return false;
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool raised = PyErr_CheckSignals() != 0;
+    PyGILState_Release(state);
+    return raised;
+  };
+}
+
+// Sets the Python exception that matches the C++ one in flight.
+inline void raise_in_python() {
+  try {
+    throw;
+  } catch (const Interrupted&) {
+    if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_KeyboardInterrupt);
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const DeviceError& error) {
+    PyErr_SetString(device_error, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(PyExc_MemoryError, "cannot allocate working memory for the product");
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace tilegemm::bridge

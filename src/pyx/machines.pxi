@@ -1,0 +1,79 @@
+# What the CPU and the GPUs are, and the settings that steer them.
+
+
+def get_num_threads():
+    """The most threads that one call may use."""
+    return native.thread_count()
+
+
+def set_thread_count(int count):
+    native.set_thread_count(count)
+
+
+def describe_cpu():
+    return {
+        "name": (<str>native.host().name).strip(),
+        "level1_bytes": native.host().level1_bytes,
+        "level2_bytes": native.host().level2_bytes,
+        "kernels": native.instruction_sets(),
+    }
+
+
+def cpu_kernel():
+    return native.instruction_set_in_use()
+
+
+def select_cpu_kernel(string name):
+    native.select_instruction_set(name)
+
+
+def measure_peak():
+    """The float32 multiply-adds a second that the threads reach with no memory in the way."""
+    return native.measure_peak()
+
+
+def measure_read_rate(const unsigned char[::1] data):
+    """The bytes a second at which the threads read `data`."""
+    return native.measure_read_rate(&data[0], data.shape[0])
+
+
+def describe_gpus():
+    cdef vector[native.Description] descriptions
+    with nogil:
+        descriptions = native.describe_devices()
+    return descriptions
+
+
+def gpu_kernels(native.Description description):
+    return native.families_of(description)
+
+
+def select_gpu_kernel(string family, tile=None):
+    cdef native.Overrides overrides
+    cdef native.Tile forced
+    overrides.family = family
+    if tile is not None:
+        forced.m, forced.n, forced.k, forced.part_m, forced.part_n, forced.stages = tile
+        overrides.tile = forced
+    native.set_overrides(overrides)
+
+
+def synchronize():
+    """Waits for all queued GPU work, and raises DeviceError if any of it failed."""
+    with nogil:
+        native.synchronize()
+
+
+def replace_gpu_description(int device, native.Description description):
+    native.replace_description(device, description)
+
+
+def held_gpu_bytes(int device):
+    cdef Index held
+    with nogil:
+        held = native.held_bytes(device)
+    return held
+
+
+def inject_gpu_fault(string call, int count):
+    native.inject_fault(call, count)

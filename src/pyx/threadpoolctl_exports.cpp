@@ -1,0 +1,10 @@
+// threadpoolctl finds a library by the C functions that it exports.
+#include "core/thread_count.hpp"
+
+#ifdef _WIN32
+#define TILEGEMM_EXPORT extern "C" __declspec(dllexport)
+#else
+#define TILEGEMM_EXPORT extern "C" __attribute__((visibility("default")))
+#endif
+
+TILEGEMM_EXPORT int tilegemm_get_num_threads() { return tilegemm::thread_count(); }

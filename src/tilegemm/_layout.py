@@ -1,0 +1,102 @@
+"""The arithmetic of strided views, for arrays that NumPy cannot hold."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple, SupportsIndex
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+
+def as_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> tuple[int, ...]:
+    if isinstance(shape, Sequence) or getattr(shape, "ndim", 0):
+        return tuple(map(operator.index, shape))  # type: ignore[arg-type]
+    return (operator.index(shape),)
+
+
+def _position(index: object, axis: int, length: int) -> int:
+    if isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0):
+        raise IndexError(
+            f"a DeviceArray takes integers, slices, None and ..., not {type(index).__name__}"
+        )
+    position: int = index.__index__()
+    if not -length <= position < length:
+        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
+    return position % length
+
+
+def indexed(layout: Layout, key: object) -> Layout:
+    """NumPy's basic indexing."""
+    indices = key if isinstance(key, tuple) else (key,)
+    ellipses = sum(index is ... for index in indices)
+    unindexed = len(layout.shape) - sum(index is not None for index in indices) + ellipses
+    if ellipses > 1 or unindexed < 0:
+        raise IndexError(f"too many indices for an array of shape {layout.shape}")
+
+    shape: list[int] = []
+    strides: list[int] = []
+    offset, axis = layout.offset, 0
+    for index in indices if ellipses else (*indices, ...):
+        if index is None:
+            shape.append(1)
+            strides.append(0)
+        elif index is ...:
+            shape += layout.shape[axis : axis + unindexed]
+            strides += layout.strides[axis : axis + unindexed]
+            axis += unindexed
+        elif isinstance(index, slice):
+            positions = range(layout.shape[axis])[index]
+            shape.append(len(positions))
+            strides.append(layout.strides[axis] * (positions.step if len(positions) > 1 else 1))
+            offset += layout.strides[axis] * (positions.start if positions else 0)
+            axis += 1
+        else:
+            offset += layout.strides[axis] * _position(index, axis, layout.shape[axis])
+            axis += 1
+    return Layout(tuple(shape), tuple(strides), offset)
+
+
+def permuted(layout: Layout, axes: Sequence[int]) -> Layout:
+    ndim = len(layout.shape)
+    if sorted(axis + ndim if axis < 0 else axis for axis in axes) != list(range(ndim)):
+        raise ValueError(f"axes {tuple(axes)} are not an order of {ndim} axes")
+    shape = tuple(layout.shape[axis] for axis in axes)
+    return Layout(shape, tuple(layout.strides[axis] for axis in axes), layout.offset)
+
+
+def _resolved(shape: tuple[int, ...], old: tuple[int, ...]) -> tuple[int, ...]:
+    known = math.prod(length for length in shape if length != -1)
+    resolved = shape
+    if shape.count(-1) == 1 and known > 0:
+        resolved = tuple(math.prod(old) // known if length == -1 else length for length in shape)
+    if math.prod(resolved) != math.prod(old) or min(resolved, default=0) < 0:
+        raise ValueError(f"cannot reshape an array of shape {old} into {shape}")
+    return resolved
+
+
+def reshaped(layout: Layout, shape: tuple[int, ...], itemsize: int) -> Layout:
+    """Each new axis, from the last, takes its elements from a run of evenly spaced ones."""
+    shape = _resolved(shape, layout.shape)
+    if 0 in shape:
+        return Layout(shape, (itemsize,) * len(shape), layout.offset)
+    old = [axis for axis in zip(layout.shape, layout.strides, strict=True) if axis[0] != 1]
+    strides = []
+    run, step = 1, itemsize
+    for length in reversed(shape):
+        while run % length:
+            old_length, old_stride = old.pop()
+            if run == 1:
+                step = old_stride
+            elif old_stride != run * step:
+                raise ValueError(
+                    f"a view of shape {layout.shape} and strides {layout.strides} cannot become "
+                    f"{shape} without a copy; call .copy() first"
+                )
+            run *= old_length
+        strides.append(step)
+        run, step = run // length, step * length
+    return Layout(shape, tuple(reversed(strides)), layout.offset)

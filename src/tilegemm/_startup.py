@@ -1,0 +1,22 @@
+"""What happens once, on import. It starts no thread and opens no GPU."""
+
+import atexit
+import contextlib
+import os
+
+from tilegemm import _threadpoolctl, _threads, _tilegemm
+from tilegemm._errors import DeviceError
+
+
+def configure() -> None:
+    _tilegemm.select_cpu_kernel(os.environ.get("TILEGEMM_CPU_KERNEL", ""))
+    _tilegemm.select_gpu_kernel(os.environ.get("TILEGEMM_GPU_KERNEL", ""))
+    _threads.set_num_threads(_threads.default_thread_count())
+    _threadpoolctl.register()
+    atexit.register(_drain_gpus)
+
+
+def _drain_gpus() -> None:
+    """A driver that is still running our work can crash while the process shuts down."""
+    with contextlib.suppress(DeviceError):
+        _tilegemm.synchronize()

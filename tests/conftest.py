@@ -1,0 +1,64 @@
+import os
+
+import pytest
+from backends import CPU_BACKENDS, GPU_BACKENDS
+
+import tilegemm as tg
+from tilegemm import _tilegemm
+
+
+def _using(backend):
+    backend.select()
+    yield backend
+    _tilegemm.select_cpu_kernel(os.environ.get("TILEGEMM_CPU_KERNEL", ""))
+    _tilegemm.select_gpu_kernel("")
+
+
+@pytest.fixture(params=CPU_BACKENDS + GPU_BACKENDS, ids=str)
+def backend(request):
+    """Each CPU instruction set that the machine has, and each GPU family."""
+    yield from _using(request.param)
+
+
+@pytest.fixture(params=CPU_BACKENDS, ids=str)
+def cpu(request):
+    yield from _using(request.param)
+
+
+@pytest.fixture(params=GPU_BACKENDS, ids=str)
+def gpu(request):
+    yield from _using(request.param)
+
+
+@pytest.fixture(params=["cpu", "vulkan"])
+def device(request):
+    """Each back end, with the planner's own choice of kernel."""
+    return request.param
+
+
+@pytest.fixture
+def pretend():
+    """Makes the planner and the pool believe that the GPU has other limits."""
+    real = _tilegemm.describe_gpus()[0]
+    yield lambda **limits: _tilegemm.replace_gpu_description(0, real | limits)
+    _tilegemm.replace_gpu_description(0, real)
+
+
+@pytest.fixture(autouse=True)
+def _restore_thread_count():
+    before = tg.get_num_threads()
+    yield
+    tg.set_num_threads(before)
+
+
+@pytest.fixture(autouse=True)
+def _validation_layers_stay_silent(capfd):
+    yield
+    printed = "".join(capfd.readouterr())
+    assert "Validation" not in printed, printed[:4000]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "vulkan" in item.nodeid.lower():
+            item.add_marker(pytest.mark.vulkan)

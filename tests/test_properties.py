@@ -1,0 +1,48 @@
+"""Random calls against the reference, on every kernel."""
+
+import numpy as np
+import pytest
+from backends import resident
+from random_calls import draw_call
+from reference import BFLOAT16, TYPES, assert_product
+
+import tilegemm as tg
+
+
+def check_random_call(backend, seed, types=TYPES):
+    rng = np.random.default_rng([seed, *backend.kernel.encode()])
+    a, b, options, out = draw_call(rng, types)
+    arguments = {"a": a, "b": b, "out": out, **options}
+    arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
+    before = {name: x.tobytes() for name, x in arrays.items() if name != "out"}
+    if backend.device != "cpu":
+        arguments |= {name: resident(x) for name, x in arrays.items() if rng.random() < 0.6}
+    try:
+        got = backend.gemm(**arguments)
+        assert_product(got, a, b, **options)
+    except Exception as error:
+        layouts = {name: (x.dtype, x.shape, x.strides) for name, x in arrays.items()}
+        plain = {name: x for name, x in options.items() if name not in arrays}
+        raise AssertionError(f"seed {seed}: {layouts} {plain}") from error
+
+    if out is not None:
+        assert got is arguments["out"]
+    else:
+        on_gpu = any(isinstance(arguments[name], tg.DeviceArray) for name in "ab")
+        assert isinstance(got, tg.DeviceArray) == on_gpu
+        assert on_gpu or got.flags.c_contiguous
+    assert all(arrays[name].tobytes() == content for name, content in before.items())
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_random_calls_on_the_cpu(cpu, part):
+    for seed in range(400 * part, 400 * (part + 1)):
+        check_random_call(cpu, seed)
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_random_calls_on_the_gpu(gpu, part):
+    matrix_unit_types = [[np.dtype("f2")], [BFLOAT16], [np.dtype("i1")], [np.dtype("u1")]]
+    types = matrix_unit_types[part] if gpu.kernel == "coopmat" else TYPES
+    for seed in range(25 * part, 25 * (part + 1)):
+        check_random_call(gpu, seed, types)
