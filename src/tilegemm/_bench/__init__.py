@@ -1,0 +1,1 @@
+"""The benchmark behind `tilegemm bench`. docs/performance.md describes its method."""

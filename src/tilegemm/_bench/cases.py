@@ -1,0 +1,113 @@
+"""The shapes that are measured."""
+
+import math
+import random
+from typing import Literal, NamedTuple
+
+
+class Case(NamedTuple):
+    m: int
+    n: int
+    k: int
+    dtype: str = "float32"
+    batch: int = 1
+    trans_b: bool = False
+    weights: Literal["plain", "packed", "Q8_0"] = "plain"
+    precision: Literal["full", "fast"] = "full"
+    bias_gelu: bool = False
+    # On a GPU: many calls and one wait, a wait after each, each result feeding the next call, or
+    # arrays that start and end on the host.
+    style: Literal["queued", "waited", "chained", "host"] = "queued"
+
+    @property
+    def label(self) -> str:
+        words = [f"{self.batch} of"] * (self.batch > 1)
+        words.append(f"{self.m}x{self.n}x{self.k}{'T' * self.trans_b}")
+        words += [self.dtype] * (self.dtype != "float32")
+        words += [self.weights] * (self.weights != "plain")
+        words += ["fast"] * (self.precision == "fast") + ["bias+GELU"] * self.bias_gelu
+        words += [self.style] * (self.style != "queued")
+        return " ".join(words)
+
+    @property
+    def operations(self) -> int:
+        """Real multiplications and additions."""
+        return (8 if "complex" in self.dtype else 2) * self.batch * self.m * self.n * self.k
+
+
+def _cube(side: int, dtype: str = "float32") -> Case:
+    return Case(side, side, side, dtype)
+
+
+def _random_cases(largest: int, most_work: float, count: int = 40) -> list[Case]:
+    """Sides are log-uniform, and a third of them are a power of two or just past one."""
+    rng = random.Random(1)
+
+    def side() -> int:
+        exponent = rng.uniform(0, math.log2(largest))
+        return 2 ** round(exponent) + rng.randrange(2) if rng.random() < 1 / 3 else int(2**exponent)
+
+    cases: list[Case] = []
+    while len(cases) < count:
+        dtype = rng.choice(["float32", "float32", "float64"])
+        case = Case(side(), side(), side(), dtype, trans_b=rng.random() < 0.4)
+        if most_work / 1e6 <= case.operations <= most_work:
+            cases.append(case)
+    return cases
+
+
+_CPU_TYPES = ("float16", "bfloat16", "int8", "int32", "int64", "complex64", "complex128")
+CPU_GROUPS = {
+    "large": [
+        *map(_cube, (256, 512, 1024)),
+        Case(1024, 1024, 1024, trans_b=True),
+        Case(1025, 1023, 1021),
+        _cube(2048),
+        _cube(512, "float64"),
+        _cube(2048, "float64"),
+    ],
+    "small": [*map(_cube, (4, 16, 32, 64, 128)), _cube(8, "float64")],
+    "skinny": [
+        Case(1, 4096, 4096),
+        Case(1, 4096, 4096, trans_b=True),
+        Case(4, 4096, 4096, trans_b=True),
+        Case(16, 4096, 4096),
+        Case(128, 3072, 768),
+        Case(64, 64, 100_000),
+        Case(100_000, 32, 32),
+        Case(2048, 2048, 16),
+    ],
+    "batched": [
+        Case(4, 4, 4, batch=10_000),
+        Case(16, 16, 16, batch=2000),
+        Case(128, 128, 64, batch=96, trans_b=True),
+    ],
+    "types": [_cube(512, dtype) for dtype in _CPU_TYPES],
+    "epilogue": [Case(1024, 3072, 768), Case(1024, 3072, 768, bias_gelu=True)],
+    "huge": [_cube(4096, dtype) for dtype in ("float32", "bfloat16", "int8")],
+    "random": _random_cases(8192, 2e10),
+}
+DEFAULT_CPU_GROUPS = ("large", "small", "skinny", "batched", "types")
+
+_GPU_TYPES = ("float32", "float16", "bfloat16", "int8", "float64")
+GPU_GROUPS = {
+    "large": [
+        *(_cube(side, dtype) for dtype in _GPU_TYPES for side in (1024, 4096)),
+        Case(4096, 4096, 4096, trans_b=True),
+        Case(4097, 4095, 4093),
+        Case(4097, 4095, 4093, "float16"),
+    ],
+    "skinny": [
+        *(Case(rows, 14336, 4096, "float16", trans_b=True) for rows in (1, 8, 512)),
+        Case(1, 14336, 4096, "float16"),
+        Case(64, 64, 1_000_000),
+    ],
+    "batched": [Case(512, 512, 64, batch=96, trans_b=True), Case(8, 8, 8, batch=100_000)],
+    "overhead": [
+        Case(64, 64, 64, style="waited"),
+        Case(64, 64, 64, style="chained"),
+        Case(4096, 4096, 4096, style="host"),
+    ],
+    "random": _random_cases(16384, 2e11),
+}
+DEFAULT_GPU_GROUPS = ("large", "skinny", "batched", "overhead")

@@ -1,0 +1,70 @@
+"""Random inputs for a case, and the check of what a library made of them."""
+
+import importlib
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilegemm._bench.cases import Case
+
+
+class Operands(NamedTuple):
+    a: NDArray[Any]
+    b: NDArray[Any]
+    """As stored: N by K if the case transposes it."""
+    bias: NDArray[Any] | None
+
+
+def _random(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+    if dtype.startswith("int"):
+        return rng.integers(-100, 100, shape, np.dtype(dtype))
+    if dtype.startswith("complex"):
+        return (rng.standard_normal(shape) + 1j * rng.standard_normal(shape)).astype(dtype)
+    if dtype == "bfloat16":
+        importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
+    if dtype == "float64":
+        return rng.standard_normal(shape)
+    return rng.standard_normal(shape, np.float32).astype(dtype, copy=False)
+
+
+def make_operands(case: Case) -> Operands:
+    rng = np.random.default_rng(0)
+    batch = (case.batch,) * (case.batch > 1)
+    a = _random(rng, (*batch, case.m, case.k), case.dtype)
+    b = _random(rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype)
+    if case.style == "chained":
+        b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
+    if case.bias_gelu:
+        b /= math.sqrt(case.k)  # Keeps the sums where GELU bends.
+    return Operands(a, b, _random(rng, (case.n,), case.dtype) if case.bias_gelu else None)
+
+
+def relative_error(case: Case, operands: Operands, result: NDArray[Any]) -> float:
+    """Against float64. Both sides are applied to a random vector, which sees every element of the
+    result for much less than the cost of a product."""
+    wide = np.complex128 if "complex" in case.dtype else np.float64
+    a, b = operands.a, operands.b.swapaxes(-1, -2) if case.trans_b else operands.b
+    probe = np.random.default_rng(1).standard_normal(case.n)
+
+    def apply(matrix: NDArray[Any], vector: NDArray[Any]) -> Any:
+        return np.einsum("...ij,...j->...i", matrix, vector, dtype=wide)
+
+    if operands.bias is not None:
+        sums = a.astype(wide) @ b.astype(wide) + operands.bias
+        expected = sums * np.vectorize(math.erfc)(-sums / math.sqrt(2)) / 2
+    elif case.m <= 16 and case.batch == 1:
+        expected = np.einsum("ij,jk->ik", a, b, dtype=wide)
+    else:
+        expected, result = apply(a, apply(b, probe)), apply(result, probe)
+    return float(np.linalg.norm(result.astype(wide) - expected) / np.linalg.norm(expected))
+
+
+def error_limit(case: Case) -> float:
+    """Loose enough for any sound order of summation, and far below what a wrong term causes."""
+    if case.weights == "Q8_0" or case.dtype == "bfloat16":
+        return 2e-2
+    if case.dtype == "float16":
+        return 2e-3
+    return 1e-4 if case.dtype in ("float32", "complex64") else 1e-10

@@ -1,0 +1,104 @@
+"""The command line."""
+
+import argparse
+import functools
+import importlib.util
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+import tilegemm
+from tilegemm import _devices, _tilegemm
+from tilegemm._bench import cases, report, runner
+
+
+def _info(_: argparse.Namespace, console: Console) -> None:
+    cpu = _tilegemm.describe_cpu()
+    console.print(f"tilegemm {tilegemm.__version__}\n\ncpu: {cpu['name']}")
+    console.print(f"  kernels: {', '.join(cpu['kernels'])} (using {_tilegemm.cpu_kernel()})")
+    console.print(f"  threads: {tilegemm.get_num_threads()}")
+    console.print(f"  caches: {cpu['level1_bytes'] >> 10} KiB L1, {cpu['level2_bytes'] >> 10} KiB L2")
+    try:
+        gpus = _tilegemm.describe_gpus()
+    except tilegemm.DeviceError as error:
+        console.print(f"\nNo Vulkan device: {error}")
+        return
+    for device, gpu in zip(tilegemm.devices()[1:], gpus, strict=True):
+        wide_types = [name for name in ("float64", "int64") if gpu[f"has_{name}"]]
+        console.print(f"\n{device.id}: {device.name} ({device.kind})")
+        console.print(f"  kernels: {', '.join(device.kernels)}")
+        console.print(f"  64-bit types: {', '.join(wide_types) or 'none'}")
+        console.print(f"  memory: {gpu['memory_bytes'] / 2**30:.1f} GiB")
+
+
+def _bench(arguments: argparse.Namespace, console: Console) -> None:
+    on_cpu = arguments.device == "cpu"
+    device = tilegemm.devices()[0 if on_cpu else 1 + _devices.gpu_index(arguments.device)]
+    groups = cases.CPU_GROUPS if on_cpu else cases.GPU_GROUPS
+    names = arguments.group or (cases.DEFAULT_CPU_GROUPS if on_cpu else cases.DEFAULT_GPU_GROUPS)
+    if unknown := [name for name in names if name not in groups]:
+        raise ValueError(f"{device.id} has no group {unknown[0]!r}; choose from {', '.join(groups)}")
+    if arguments.rounds < 1:
+        raise ValueError("--rounds must be at least 1")
+    if arguments.plot and not importlib.util.find_spec("matplotlib"):
+        raise ValueError("--plot needs matplotlib; install it with: pip install matplotlib")
+    for path in filter(None, (arguments.json, arguments.plot)):
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+
+    # Redrawing on a timer would take a core from the library being measured.
+    progress = functools.partial(
+        track, description="Measuring", console=Console(stderr=True), auto_refresh=False
+    )
+    measured = runner.run(
+        device,
+        [(name, case) for name in dict.fromkeys(names) for case in groups[name]],
+        rounds=arguments.rounds,
+        seconds=arguments.seconds,
+        hold_openblas=arguments.hold_openblas,
+        progress=progress,
+    )
+    report.print_table(measured, console)
+    if arguments.json:
+        report.write_json(measured, arguments.json)
+    if arguments.plot:
+        report.write_plot(measured, arguments.plot)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tilegemm", description=tilegemm.__doc__)
+    parser.add_argument("--version", action="version", version=tilegemm.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("info", help="list the devices and their kernels").set_defaults(run=_info)
+
+    bench = commands.add_parser("bench", help="measure speed beside the installed peers")
+    bench.set_defaults(run=_bench)
+    bench.add_argument("--device", default="cpu", help="cpu (the default), vulkan or vulkan:N")
+    bench.add_argument(
+        "--group",
+        action="extend",
+        nargs="+",
+        help=f"on the CPU: {', '.join(cases.CPU_GROUPS)}; on a GPU: {', '.join(cases.GPU_GROUPS)}",
+    )
+    bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    bench.add_argument("--plot", type=Path, metavar="FILE", help="also draw the ratios here")
+    bench.add_argument("--rounds", type=int, default=3, help="turns for each library (default: 3)")
+    bench.add_argument("--seconds", type=float, default=0.05, help="of each turn (default: 0.05)")
+    bench.add_argument(
+        "--hold-openblas",
+        metavar="CORE",
+        help="compare only with OpenBLAS held to this kernel, such as Haswell",
+    )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.run(arguments, Console(markup=False, emoji=False, highlight=False))
+    except (ValueError, OSError, tilegemm.DeviceError, runner.WrongResult) as error:
+        sys.exit(f"tilegemm: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,22 @@
+"""Runs a program in a fresh interpreter."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+PRELUDE = "import os, sys, threading, time\nimport numpy as np\nimport tilegemm as tg\n"
+
+
+def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
+    """Gives what it printed. It must end with status 0 and nothing on standard error."""
+    done = subprocess.run(
+        [*launcher, sys.executable, "-c", prelude + textwrap.dedent(program)],
+        env={name: value for name, value in (os.environ | environment).items() if value},
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()

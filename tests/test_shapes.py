@@ -1,0 +1,98 @@
+"""Edges of tiles and blocks, and the path that each class of shape takes."""
+
+import numpy as np
+import pytest
+from reference import BFLOAT16, assert_product, random_array
+
+import tilegemm as tg
+
+AROUND_POWERS = sorted({2**power + step for power in range(1, 11) for step in (-1, 0, 1)})
+
+
+@pytest.mark.parametrize("axis", range(3), ids=list("mnk"))
+def test_each_axis_off_the_tile_alone(backend, axis):
+    rng = np.random.default_rng(axis)
+    few_rows = backend.kernel == "gemv"
+    dtype = "f2" if backend.kernel == "coopmat" else "f4"
+    for size in AROUND_POWERS:
+        sizes = [4 if few_rows else 128, 128, 128]
+        sizes[axis] = size
+        m, n, k = sizes
+        a, b = random_array(rng, (m, k), dtype), random_array(rng, (k, n), dtype)
+        # A frame around `out` shows any store past its edge.
+        frame = tg.to_device(np.full((m + 8, n + 8), 7, dtype), backend.device)
+        backend.gemm(a, b, out=frame[4:-4, 4:-4])
+        frame = np.array(frame)
+        assert_product(frame[4:-4, 4:-4], a, b)
+        frame[4:-4, 4:-4] = 7
+        assert (frame == 7).all()
+
+
+PATHS = [
+    ("small", (5, 3), (3, 7), False),
+    ("small", (700, 4, 4), (700, 4, 4), False),
+    ("blocked", (150, 2100), (2100, 1100), False),
+    ("blocked", (150, 2100), (2100, 300), True),
+    ("blocked", (5000, 33), (33, 30), False),
+    ("blocked", (40, 20001), (20001, 50), False),
+    ("stream", (1, 1501), (1501, 4500), False),
+    ("stream", (13, 2501), (2501, 1100), False),
+    ("dot", (1, 4500), (4500, 700), True),
+    ("dot", (3, 70001), (70001, 2), True),
+]
+
+
+@pytest.mark.parametrize(("path", "a_shape", "b_shape", "b_by_columns"), PATHS)
+@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", BFLOAT16, "c8", "i1", "u1", "i4"], ids=str)
+def test_every_cpu_path_with_every_format(cpu, path, a_shape, b_shape, b_by_columns, dtype):
+    rng = np.random.default_rng(0)
+    a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)
+    b = np.asfortranarray(b) if b_by_columns else b
+    if dtype == "f4":
+        assert cpu.explain(a, b).kernel == f"{cpu.kernel}_{path}_f32"
+    got = cpu.gemm(a, b, alpha=3)
+    # The reference is slow for integers, so it sees a spread of rows and columns.
+    rows, cols = slice(None, None, 1 + a.shape[-2] // 20), slice(None, None, 1 + b.shape[-1] // 90)
+    assert_product(got[..., rows, cols], a[..., rows, :], b[..., cols], alpha=3)
+    assert_product(cpu.gemm(a, b)[..., -3:, -40:], a[..., -3:, :], b[..., -40:])
+
+
+def test_a_batch_with_a_shared_operand_is_one_product():
+    weights = np.ones((64, 48), "f4")
+    stacked = tg.explain(np.ones((50, 10, 64), "f4"), weights)
+    flat = tg.explain(np.ones((500, 64), "f4"), weights)
+    assert stacked._replace(shape=flat.shape) == flat
+
+
+def test_long_k_is_split_whatever_the_thread_count():
+    a, b = np.ones((64, 100_000), "f4"), np.ones((100_000, 64), "f4")
+    slices = set()
+    for threads in (1, 2, 16):
+        tg.set_num_threads(threads)
+        slices.add(tg.explain(a, b).slices)
+    assert len(slices) == 1
+    assert slices.pop() >= 16
+
+
+def test_tiny_products_are_neither_packed_nor_threaded():
+    tg.set_num_threads(8)
+    plan = tg.explain(np.ones((16, 16)), np.ones((16, 16)))
+    assert (plan.threads, plan.copies) == (1, ())
+
+
+def test_many_batch_axes(device):
+    rng = np.random.default_rng(0)
+    a, b = random_array(rng, (2, 1, 3, 1, 2, 5, 6)), random_array(rng, (3, 1, 2, 2, 6, 7))
+    assert_product(tg.gemm(a, b, device=device), a, b)
+
+
+def test_the_product_broadcasts_to_out(device):
+    a, b = random_array(np.random.default_rng(0), (2, 5, 5))
+    out = tg.gemm(a, b, out=np.empty((3, 5, 5), "f4"), device=device)
+    assert_product(out, np.broadcast_to(a, out.shape), b)
+
+
+def test_two_vectors_give_a_scalar(device):
+    got = tg.gemm(np.float32([1, 2]), np.float32([3, 4]), device=device)
+    assert type(got) is np.float32
+    assert got == 11
