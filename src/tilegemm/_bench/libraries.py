@@ -82,6 +82,9 @@ class Tilegemm(Library):
 
 
 class Numpy(Library):
+    # Without BLAS it does about a billion operations a second.
+    MOST_SCALAR_OPERATIONS = 1e9
+
     def __init__(self, device: str, threads: int) -> None:
         super().__init__(device, threads)
         threadpoolctl.threadpool_limits(threads)
@@ -92,7 +95,8 @@ class Numpy(Library):
         return ", ".join([np.__version__, *blas])
 
     def product(self, case: Case, bias: Any) -> Product:
-        if case.bias_gelu:
+        has_blas = case.dtype != "float16" and not case.dtype.startswith("int")
+        if case.bias_gelu or (not has_blas and case.operations > self.MOST_SCALAR_OPERATIONS):
             raise Unsupported
         # Its own int8 product wraps to 8 bits, which is another job.
         return functools.partial(np.matmul, dtype=np.int32) if case.dtype == "int8" else np.matmul

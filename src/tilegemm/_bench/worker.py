@@ -13,6 +13,8 @@ from tilegemm._bench.operands import make_operands, relative_error
 ROTATED_BYTES = 512 * 2**20
 CHAIN_LENGTH = 1000
 QUEUE_LENGTH = 100
+# An idle GPU drops its clocks, and takes a while under load to raise them.
+GPU_WARM_UP_SECONDS = 0.15
 
 _library: Library
 _sample: Callable[[], float]
@@ -69,13 +71,20 @@ def prepare(case: Case) -> float:
 
 def measure(seconds: float) -> float:
     """The median time of a call, over about this long."""
+    if _library.device != "cpu":
+        _samples_over(GPU_WARM_UP_SECONDS)
+    samples = _samples_over(seconds)
+    _settle()
+    # The first sample wakes the threads and refills the caches.
+    return statistics.median(samples[1:] or samples)
+
+
+def _samples_over(seconds: float) -> list[float]:
     deadline = time.perf_counter() + seconds
     samples = [_sample()]
     while time.perf_counter() < deadline:
         samples.append(_sample())
-    _settle()
-    # The first sample wakes the threads and refills the caches.
-    return statistics.median(samples[1:] or samples)
+    return samples
 
 
 def _settle() -> None:
