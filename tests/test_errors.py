@@ -111,7 +111,9 @@ TRY_A_PRODUCT = """
 """
 
 
-@pytest.mark.parametrize("name", ["sse9", "neon" if "neon" not in tg.devices()[0].kernels else "amx"])
+@pytest.mark.parametrize(
+    "name", ["sse9", "neon" if "neon" not in tg.devices()[0].kernels else "amx"]
+)
 def test_an_instruction_set_that_the_cpu_lacks(name):
     printed = run_python(TRY_A_PRODUCT.format("cpu"), TILEGEMM_CPU_KERNEL=name)
     assert printed.startswith(f"ValueError TILEGEMM_CPU_KERNEL is '{name}', but this CPU runs only")

@@ -122,7 +122,9 @@ def test_byte_order(backend):
 
 
 def test_a_long_sum_does_not_stall(backend):
-    ones = np.ones(2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20, "f4")
+    ones = np.ones(
+        2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20, "f4"
+    )
     assert backend.gemm(ones[None], ones[:, None]).item() == ones.size
 
 

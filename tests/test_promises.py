@@ -15,7 +15,10 @@ SHAPES = [(80, 3500, 80), (1, 3000, 2000), (5, 1500, 2000), (300, 200, 1500), (2
 def test_bits_do_not_depend_on_threads_or_addresses(cpu, dtype, trans_b):
     rng = np.random.default_rng(0)
     for m, n, k in SHAPES:
-        a, b = random_array(rng, (m, k), dtype), random_array(rng, (n, k) if trans_b else (k, n), dtype)
+        a, b = (
+            random_array(rng, (m, k), dtype),
+            random_array(rng, (n, k) if trans_b else (k, n), dtype),
+        )
         results = set()
         for threads in (1, 2, 7):
             tg.set_num_threads(threads)
@@ -92,9 +95,13 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
     rng = np.random.default_rng(0)
     reach = {"gelu": (13, 37), "gelu_tanh": (10, 21)}.get(activation, (87, 700))[dtype == "f8"]
     near_zero = rng.standard_normal(300) * 10 ** rng.uniform(-30, 0, 300)
-    x = np.concatenate([rng.uniform(-reach, 6, 700), rng.standard_normal(500), near_zero]).astype(dtype)
+    x = np.concatenate([rng.uniform(-reach, 6, 700), rng.standard_normal(500), near_zero]).astype(
+        dtype
+    )
     with mp.workdps(40):
-        tanh_gelu = lambda x: x / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))  # noqa: E731
+        tanh_gelu = lambda x: (
+            x / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
+        )  # noqa: E731
         exact = {
             "relu": lambda x: max(x, 0),
             "gelu": lambda x: x * mp.ncdf(x),
@@ -102,7 +109,9 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
             "silu": lambda x: x / (1 + mp.exp(-x)),
         }[activation]
         expected = np.array([float(exact(mp.mpf(float(value)))) for value in x])
-    ulps = abs(_activate(backend.gemm, x, activation) - expected) / np.spacing(abs(expected).astype(dtype))
+    ulps = abs(_activate(backend.gemm, x, activation) - expected) / np.spacing(
+        abs(expected).astype(dtype)
+    )
     assert ulps.max() <= 8
 
 

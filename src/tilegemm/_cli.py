@@ -19,7 +19,9 @@ def _info(_: argparse.Namespace, console: Console) -> None:
     console.print(f"tilegemm {tilegemm.__version__}\n\ncpu: {cpu['name']}")
     console.print(f"  kernels: {', '.join(cpu['kernels'])} (using {_tilegemm.cpu_kernel()})")
     console.print(f"  threads: {tilegemm.get_num_threads()}")
-    console.print(f"  caches: {cpu['level1_bytes'] >> 10} KiB L1, {cpu['level2_bytes'] >> 10} KiB L2")
+    console.print(
+        f"  caches: {cpu['level1_bytes'] >> 10} KiB L1, {cpu['level2_bytes'] >> 10} KiB L2"
+    )
     try:
         gpus = _tilegemm.describe_gpus()
     except tilegemm.DeviceError as error:
@@ -39,7 +41,9 @@ def _bench(arguments: argparse.Namespace, console: Console) -> None:
     groups = cases.CPU_GROUPS if on_cpu else cases.GPU_GROUPS
     names = arguments.group or (cases.DEFAULT_CPU_GROUPS if on_cpu else cases.DEFAULT_GPU_GROUPS)
     if unknown := [name for name in names if name not in groups]:
-        raise ValueError(f"{device.id} has no group {unknown[0]!r}; choose from {', '.join(groups)}")
+        raise ValueError(
+            f"{device.id} has no group {unknown[0]!r}; choose from {', '.join(groups)}"
+        )
     if arguments.rounds < 1:
         raise ValueError("--rounds must be at least 1")
     if arguments.plot and not importlib.util.find_spec("matplotlib"):

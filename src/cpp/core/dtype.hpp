@@ -10,7 +10,21 @@ namespace tilegemm {
 
 // shaders/include/dtypes.glsl repeats these numbers.
 enum class DType : std::uint8_t {
-  Bool, U8, U16, U32, U64, I8, I16, I32, I64, F16, BF16, F32, F64, C64, C128
+  Bool,
+  U8,
+  U16,
+  U32,
+  U64,
+  I8,
+  I16,
+  I32,
+  I64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  C64,
+  C128
 };
 inline constexpr int kDTypeCount = 15;
 

@@ -168,7 +168,8 @@ void normalise(const Call& call, Problem& problem) {
     problem.add_batch_axis(
         {out.extent,
          {axis_from_end(call.a, back + 2).stride, axis_from_end(call.b, back + 2).stride,
-          product_axis(c, back + rank).stride, product_axis(bias, back + rank).stride, out.stride}});
+          product_axis(c, back + rank).stride, product_axis(bias, back + rank).stride,
+          out.stride}});
   }
   problem.fold_batch();
   problem.settle_unit_axes();
@@ -183,7 +184,8 @@ void normalise_copy(const Array& from, const Array& to, Problem& problem) {
   problem.batch_rank = 0;
   for (int back = to.ndim - 1; back >= 0; --back) {
     const Axis target = axis_from_end(to, back);
-    problem.add_batch_axis({target.extent, {0, 0, axis_from_end(from, back).stride, 0, target.stride}});
+    problem.add_batch_axis(
+        {target.extent, {0, 0, axis_from_end(from, back).stride, 0, target.stride}});
   }
   // Merging first leaves the longest possible runs as the matrix axes.
   const auto take_inner_axis = [&problem] {

@@ -49,7 +49,8 @@ struct Matrix {
   }
 };
 
-// The matrices of a product. `kC`, `kBias` and `kOut` are all m by n; broadcasting is a zero stride.
+// The matrices of a product. `kC`, `kBias` and `kOut` are all m by n; broadcasting is a zero
+// stride.
 enum Role : std::uint8_t { kA, kB, kC, kBias, kOut };
 inline constexpr int kRoleCount = 5;
 inline constexpr std::array<Role, kRoleCount> kRoles{kA, kB, kC, kBias, kOut};

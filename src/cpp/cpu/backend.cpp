@@ -39,7 +39,8 @@ Explanation explain(Problem& problem) {
   const Plan plan = make_plan(problem, cpu, thread_count());
   const Kernel& kernel = *plan.kernel;
   constexpr std::array kPathNames{"small", "blocked", "stream", "dot"};
-  const Index depth = kernel.info().group * (plan.uses_dot_kernel ? kernel.vector_lanes : kernel.depth_step);
+  const Index depth =
+      kernel.info().group * (plan.uses_dot_kernel ? kernel.vector_lanes : kernel.depth_step);
   const Index cols = kernel.tile_cols / (plan.uses_dot_kernel ? kernel.vector_lanes : 1);
   Explanation explanation{
       .kernel = prefix + kPathNames[static_cast<int>(plan.path)] + "_" + kernel.info().name +
@@ -52,7 +53,8 @@ Explanation explain(Problem& problem) {
   };
   for (const Role role : {kA, kB}) {
     if (role == kA ? plan.packs_a : plan.packs_b) {
-      explanation.copies.push_back(argument_name(role, plan.transposed) + ": packed block by block");
+      explanation.copies.push_back(argument_name(role, plan.transposed) +
+                                   ": packed block by block");
     }
   }
   return explanation;
@@ -67,7 +69,8 @@ double estimate_seconds(Problem problem) {
 
 double measure_peak() {
   const VectorFunctions& functions = *machine().functions;
-  return rate_of(Index{200} * thread_count(), [&](Index) { return functions.spin_multiply_adds(50'000); });
+  return rate_of(Index{200} * thread_count(),
+                 [&](Index) { return functions.spin_multiply_adds(50'000); });
 }
 
 double measure_read_rate(const void* data, Index bytes) {

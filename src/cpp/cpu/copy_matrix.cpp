@@ -11,13 +11,13 @@ namespace {
 
 bool is_plain(const Matrix& matrix) { return matrix.rows_contiguous() && !matrix.swapped; }
 
-void convert_rows(const VectorFunctions& functions, const Matrix& from, const Matrix& to, Index rows,
-                  Index cols) {
+void convert_rows(const VectorFunctions& functions, const Matrix& from, const Matrix& to,
+                  Index rows, Index cols) {
   if (from.row_stride == cols * from.col_stride && to.row_stride == cols * to.col_stride) {
     cols *= std::exchange(rows, 1);
   }
-  functions.converter(from.type, to.type)(
-      {from.data(), from.row_stride, to.data(), to.row_stride, rows, cols});
+  functions.converter(
+      from.type, to.type)({from.data(), from.row_stride, to.data(), to.row_stride, rows, cols});
 }
 
 // Changes the layout and byte order, but not the type.

@@ -9,7 +9,9 @@
 namespace tilegemm::cpu {
 namespace {
 
-Multiply kernel_of(const Plan& plan) { return plan.uses_dot_kernel ? plan.kernel->dot : plan.kernel->outer; }
+Multiply kernel_of(const Plan& plan) {
+  return plan.uses_dot_kernel ? plan.kernel->dot : plan.kernel->outer;
+}
 
 // Products `first` to `last` of the batch, on the Small path.
 void multiply_in_place(const Problem& problem, const Plan& plan, Index first, Index last) {
@@ -65,12 +67,15 @@ class Tasks {
         slice_sums_(slice_memory_.take(0)) {}
 
   void run() const {
-    const Index count = ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
+    const Index count =
+        ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
     run_parallel(count, plan_.threads, [this](TaskSource& source) { multiply(source); });
     if (plan_.slices == 1) return;
-    const Index pieces = items_ * ceil_div(problem_.m, piece_rows()) * ceil_div(problem_.n, kPieceSums);
+    const Index pieces =
+        items_ * ceil_div(problem_.m, piece_rows()) * ceil_div(problem_.n, kPieceSums);
     const bool is_worth_threads = plan_.slices * slice_bytes_ > 128 * kKiB;
-    run_parallel(pieces, is_worth_threads ? plan_.threads : 1, [this](TaskSource& source) { add_slices(source); });
+    run_parallel(pieces, is_worth_threads ? plan_.threads : 1,
+                 [this](TaskSource& source) { add_slices(source); });
   }
 
  private:
@@ -104,7 +109,8 @@ class Tasks {
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
     const Index sum_bytes = plan_.path == Path::Small ? 0 : sum_rows * plan_.block_cols * sum_size_;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
-    const Buffers buffers{.a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};
+    const Buffers buffers{
+        .a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};
 
     for (Index task = 0; source.next(task);) {
       Place place{};
@@ -172,14 +178,16 @@ class Tasks {
     const Index across = ceil_div(problem_.n, kPieceSums);
     const Index down = ceil_div(problem_.m, piece_rows());
     for (Index task = 0; source.next(task);) {
-      const Place place{task / across / down, 0, task / across % down * piece_rows(), task % across * kPieceSums};
+      const Place place{task / across / down, 0, task / across % down * piece_rows(),
+                        task % across * kPieceSums};
       const Index rows = lesser(piece_rows(), problem_.m - place.row);
       const Index cols = lesser(kPieceSums, problem_.n - place.col);
       std::byte* sums = slice_sums_at(place);
       for (Index slice = 1; slice < plan_.slices; ++slice) {
         arithmetic.add(sums, rows * cols, sums + slice * slice_bytes_, Scalar{});
       }
-      finish_sums(problem_, functions_, problem_.item(place.item), place.row, place.col, sums, rows, cols);
+      finish_sums(problem_, functions_, problem_.item(place.item), place.row, place.col, sums, rows,
+                  cols);
     }
   }
 

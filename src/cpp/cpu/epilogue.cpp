@@ -19,8 +19,8 @@ struct Piece {
   std::byte* sums;
 };
 
-void apply_arithmetic(const Problem& problem, const VectorFunctions& functions, const Matrices& item,
-                      const Piece& piece) {
+void apply_arithmetic(const Problem& problem, const VectorFunctions& functions,
+                      const Matrices& item, const Piece& piece) {
   const Epilogue& epilogue = problem.epilogue;
   const SumFunctions& arithmetic = functions.sum_functions(problem.accumulator);
   const Index count = piece.rows * piece.cols;
@@ -42,15 +42,19 @@ void apply_arithmetic(const Problem& problem, const VectorFunctions& functions, 
   if (!epilogue.alpha.is_one) arithmetic.scale(piece.sums, count, epilogue.alpha);
   if (epilogue.has_c) add(kC, epilogue.beta);
   if (epilogue.has_bias) add(kBias, Scalar{});
-  if (epilogue.activation != Activation::None) arithmetic.activate(piece.sums, count, epilogue.activation);
+  if (epilogue.activation != Activation::None)
+    arithmetic.activate(piece.sums, count, epilogue.activation);
 }
 
-void write_out(const Problem& problem, const VectorFunctions& functions, const Matrix& out, const Piece& piece) {
+void write_out(const Problem& problem, const VectorFunctions& functions, const Matrix& out,
+               const Piece& piece) {
   const auto dense = [&](const std::byte* data, DType type) {
     return Matrix::rows_at(data, piece.cols * size_of(type), type);
   };
   // Unsigned results must stay unsigned in a later cast.
-  Matrix values = dense(piece.sums, same_bits(problem.accumulator, problem.result) ? problem.result : problem.accumulator);
+  Matrix values =
+      dense(piece.sums,
+            same_bits(problem.accumulator, problem.result) ? problem.result : problem.accumulator);
   alignas(kCacheLine) std::array<std::byte, kPieceBytes> rounded;
   if (values.type != problem.result && out.type != problem.result) {
     copy_matrix(functions, values, dense(rounded.data(), problem.result), piece.rows, piece.cols);
@@ -70,8 +74,8 @@ void finish_sums(const Problem& problem, const VectorFunctions& functions, const
   const bool writes_at_end = !item[kOut].rows_contiguous() && item[kOut].type == problem.result;
   for (Index r = 0; r < rows; r += piece_rows) {
     for (Index c = 0; c < cols; c += piece_cols) {
-      const Piece piece{row + r, col + c, lesser(piece_rows, rows - r), lesser(piece_cols, cols - c),
-                        sums + (r * cols + c) * size};
+      const Piece piece{row + r, col + c, lesser(piece_rows, rows - r),
+                        lesser(piece_cols, cols - c), sums + (r * cols + c) * size};
       apply_arithmetic(problem, functions, item, piece);
       if (!writes_at_end) write_out(problem, functions, item[kOut], piece);
     }

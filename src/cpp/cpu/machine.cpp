@@ -37,7 +37,8 @@ bool can_run(const Row& row) {
 Machine assemble(const std::string& cap) {
   Machine assembled{nullptr, host().level1_bytes, host().level2_bytes};
   for (const Row& row : kRows) {
-    const bool cap_reached = assembled.instruction_set != nullptr && cap == assembled.instruction_set;
+    const bool cap_reached =
+        assembled.instruction_set != nullptr && cap == assembled.instruction_set;
     if (cap_reached && cap != row.instruction_set) break;
     if (!can_run(row)) continue;
     assembled.instruction_set = row.instruction_set;
@@ -56,7 +57,8 @@ std::string requested;
 
 [[noreturn]] void reject_request() {
   std::string choices;
-  for (const std::string& name : instruction_sets()) choices += (choices.empty() ? "" : ", ") + name;
+  for (const std::string& name : instruction_sets())
+    choices += (choices.empty() ? "" : ", ") + name;
   throw ValueError("TILEGEMM_CPU_KERNEL is '" + requested + "', but this CPU runs only " + choices);
 }
 

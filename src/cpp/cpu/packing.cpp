@@ -47,7 +47,8 @@ Index Packer::b_bytes(Index depth, Index cols) const {
   return ceil_div(cols * parts_, kernel_.tile_cols) * panel_stride(depth);
 }
 
-void Packer::load_a(const Matrix& a, Index rows, Index depth, std::byte* buffer, Block& block) const {
+void Packer::load_a(const Matrix& a, Index rows, Index depth, std::byte* buffer,
+                    Block& block) const {
   block.a = plan_.packs_a ? buffer : a.data();
   block.a_stride = plan_.packs_a ? line_stride(depth) : a.row_stride;
   if (!plan_.packs_a) return;
@@ -55,7 +56,8 @@ void Packer::load_a(const Matrix& a, Index rows, Index depth, std::byte* buffer,
   correct(kA, {buffer, rows, block.a_stride, lanes(depth), lane_size_});
 }
 
-void Packer::load_b(const Matrix& b, Index depth, Index cols, std::byte* buffer, Block& block) const {
+void Packer::load_b(const Matrix& b, Index depth, Index cols, std::byte* buffer,
+                    Block& block) const {
   if (!plan_.packs_b) {
     block.b = b.data();
     block.b_stride = plan_.uses_dot_kernel ? b.col_stride : b.row_stride;
@@ -89,20 +91,24 @@ void Packer::load_b(const Matrix& b, Index depth, Index cols, std::byte* buffer,
   const Index filled = ceil_div(depth, group_);
   for (Index col = 0; col < cols; col += panel_cols, buffer += block.b_panel_stride) {
     std::memset(buffer + filled * panel_row_bytes_, 0, (lanes(depth) - filled) * panel_row_bytes_);
-    correct(kB, {buffer, lesser(panel_cols, cols - col), lane_size_, lanes(depth), panel_row_bytes_});
+    correct(kB,
+            {buffer, lesser(panel_cols, cols - col), lane_size_, lanes(depth), panel_row_bytes_});
   }
 }
 
-void Packer::pack_lines(const Matrix& lines, Index count, Index depth, std::byte* to, Index stride) const {
+void Packer::pack_lines(const Matrix& lines, Index count, Index depth, std::byte* to,
+                        Index stride) const {
   copy_matrix(functions_, lines, Matrix::rows_at(to, stride, element_), count, depth);
   const Index filled = depth * size_of(element_);
   const Index padding = lanes(depth) * lane_size_ - filled;
-  for (Index line = 0; padding > 0 && line < count; ++line) std::memset(to + line * stride + filled, 0, padding);
+  for (Index line = 0; padding > 0 && line < count; ++line)
+    std::memset(to + line * stride + filled, 0, padding);
 }
 
 // A complex product is a real one of twice the depth and width: `a` and the sums are read as
 // pairs of reals, and each x + iy of `b` becomes the 2 by 2 block ((x, y), (-y, x)).
-void Packer::pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const {
+void Packer::pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to,
+                                Index stride) const {
   const DType part = kernel_.info().element;
   const Index step = std::tuple_size_v<StagingTile> / 2 / size_of(element_);
   alignas(kCacheLine) StagingTile expanded;
@@ -110,8 +116,10 @@ void Packer::pack_complex_lines(const Matrix& b, Index depth, Index cols, std::b
     for (Index k = 0; k < depth; k += step) {
       const Index count = lesser(step, depth - k);
       std::byte* lines = to + 2 * col * stride + k * size_of(element_);
-      copy_matrix(functions_, b.at(k, col), Matrix::rows_at(lines, size_of(element_), element_), count, 1);
-      functions_.complex_expander(element_)({lines, size_of(element_), expanded.data(), size_of(element_), count, 1});
+      copy_matrix(functions_, b.at(k, col), Matrix::rows_at(lines, size_of(element_), element_),
+                  count, 1);
+      functions_.complex_expander(element_)(
+          {lines, size_of(element_), expanded.data(), size_of(element_), count, 1});
       copy_matrix(functions_, Matrix::rows_at(expanded.data(), size_of(element_), part),
                   Matrix::rows_at(lines, stride, part).transposed(), 2 * count, 2);
     }
@@ -132,8 +140,9 @@ void Packer::pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to)
         source = Matrix::rows_at(staged.data(), panel_row_bytes_, element_);
         copy_matrix(functions_, b.at(k, 0), source, rows, cols);
       }
-      functions_.complex_expander(element_)(
-          {source.data(), source.row_stride, to + 2 * k * panel_row_bytes_, panel_row_bytes_, rows, cols});
+      functions_.complex_expander(element_)({source.data(), source.row_stride,
+                                             to + 2 * k * panel_row_bytes_, panel_row_bytes_, rows,
+                                             cols});
     }
   }
 }
@@ -155,9 +164,11 @@ void Packer::pack_grouped_panel(const Matrix& b, Index depth, Index cols, std::b
       copy_matrix(functions_, b.at(k, 0), source, rows, cols);
     }
     if (along_rows) {
-      functions_.interleaver(size)({source.data(), source.row_stride, to, panel_row_bytes_, groups, cols});
+      functions_.interleaver(size)(
+          {source.data(), source.row_stride, to, panel_row_bytes_, groups, cols});
     } else {
-      functions_.transposer(lane_size_)({source.data(), source.col_stride, to, panel_row_bytes_, cols, groups});
+      functions_.transposer(lane_size_)(
+          {source.data(), source.col_stride, to, panel_row_bytes_, cols, groups});
     }
   }
 }

@@ -26,7 +26,8 @@ class Packer {
   [[nodiscard]] Index panel_stride(Index depth) const;
 
   void pack_lines(const Matrix& lines, Index count, Index depth, std::byte* to, Index stride) const;
-  void pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const;
+  void pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to,
+                          Index stride) const;
   void pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_grouped_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void correct(Role role, Rebias job) const;

@@ -19,12 +19,15 @@ constexpr Index kBlockSumBytes = 2 * kMiB;
 void partition(const Problem& problem, double cycles, int max_threads, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   const Index tile_rows = kernel.tile_rows;
-  const Index tile_cols = plan.uses_dot_kernel ? problem.n : kernel.tile_cols / parts_of(problem.accumulator);
-  const Index threads = static_cast<Index>(std::clamp(cycles / kCyclesPerThread, 1.0, 1.0 * max_threads));
+  const Index tile_cols =
+      plan.uses_dot_kernel ? problem.n : kernel.tile_cols / parts_of(problem.accumulator);
+  const Index threads =
+      static_cast<Index>(std::clamp(cycles / kCyclesPerThread, 1.0, 1.0 * max_threads));
   const Index items = problem.batch_count();
   const Index products = items * plan.slices;
   const auto tallest = [&](Index cols) {
-    return problem.k <= plan.chunk_depth ? problem.m : kBlockSumBytes / (cols * size_of(problem.accumulator));
+    return problem.k <= plan.chunk_depth ? problem.m
+                                         : kBlockSumBytes / (cols * size_of(problem.accumulator));
   };
 
   plan.block_cols = even_piece(problem.n, greater(plan.block_cols, tile_cols), tile_cols);
@@ -43,13 +46,17 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
       const Index cols = lesser(round_up(ceil_div(problem.n, across), tile_cols), problem.n);
       const Index columns_of_blocks = products * ceil_div(problem.n, cols);
       const Index least_down = ceil_div(problem.m, tallest(cols));
-      const Index most_down = plan.path == Path::Stream ? least_down : lesser(least_down + ceil_div(8 * threads, columns_of_blocks), ceil_div(problem.m, tile_rows));
+      const Index most_down = plan.path == Path::Stream
+                                  ? least_down
+                                  : lesser(least_down + ceil_div(8 * threads, columns_of_blocks),
+                                           ceil_div(problem.m, tile_rows));
       for (Index down = least_down; down <= most_down; down += 1 + down / 16) {
         const Index rows = lesser(round_up(ceil_div(problem.m, down), tile_rows), problem.m);
         const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);
         // Threads never keep quite in step, so the last task runs partly alone.
         const double rounds = static_cast<double>(ceil_div(tasks, threads)) + 0.15;
-        const double time = rounds * (static_cast<double>(rows) + extra_rows) * (static_cast<double>(cols) + extra_cols);
+        const double time = rounds * (static_cast<double>(rows) + extra_rows) *
+                            (static_cast<double>(cols) + extra_cols);
         if (time < least) {
           least = time;
           plan.block_rows = rows;
@@ -59,7 +66,8 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
     }
   }
 
-  const Index blocks = ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
+  const Index blocks =
+      ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
   if (items > 1 && blocks == 1) {
     const double runs = std::max(cycles / kCyclesPerTask, static_cast<double>(threads));
     plan.block_items = static_cast<Index>(std::max(1.0, static_cast<double>(items) / runs + 0.999));

@@ -27,7 +27,8 @@ const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
     // Matrix units work in whole tiles, and need both operands packed.
     const Kernel* matrix = machine.matrix_kernels[static_cast<int>(format)];
     const bool fills_tiles = lesser(problem.m, problem.n) >= 16 && problem.k >= 32;
-    return matrix != nullptr && fills_tiles ? matrix : machine.vector_kernels[static_cast<int>(format)];
+    return matrix != nullptr && fills_tiles ? matrix
+                                            : machine.vector_kernels[static_cast<int>(format)];
   };
   const auto fits_int16 = [](DType type) { return size_of(type) == 1 || type == DType::I16; };
 
@@ -91,16 +92,19 @@ double item_cycles(const Problem& problem, const Plan& plan) {
   double cycles = 0;
   if (plan.uses_dot_kernel) {
     // Loads, not multiplies, limit this kernel.
-    cycles = real(problem.m * cols) * (1.4 * real(round_up(depth, kernel.vector_lanes)) / rate + kLaneReduction);
+    cycles = real(problem.m * cols) *
+             (1.4 * real(round_up(depth, kernel.vector_lanes)) / rate + kLaneReduction);
   } else {
     const double narrow_tile = cols <= kernel.vector_lanes ? 1.4 : 1;
-    cycles = real(problem.m * round_up(cols, kernel.vector_lanes)) * real(depth + 2) * narrow_tile / rate;
+    cycles = real(problem.m * round_up(cols, kernel.vector_lanes)) * real(depth + 2) * narrow_tile /
+             rate;
   }
   const Matrices& matrices = problem.matrices;
   if (plan.packs_a) cycles += copy_cycles(matrices[kA], problem.m, problem.k);
   if (plan.packs_b) {
-    cycles += real(parts) * (plan.uses_dot_kernel ? copy_cycles(matrices[kB].transposed(), problem.n, problem.k)
-                                    : copy_cycles(matrices[kB], problem.k, problem.n));
+    cycles += real(parts) * (plan.uses_dot_kernel
+                                 ? copy_cycles(matrices[kB].transposed(), problem.n, problem.k)
+                                 : copy_cycles(matrices[kB], problem.k, problem.n));
   }
   if (!plan.writes_out_directly) cycles += copy_cycles(matrices[kOut], problem.m, problem.n);
   return cycles;
@@ -140,7 +144,8 @@ Index element_bytes(const Problem& problem, const Kernel& kernel) {
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
   const Index bytes = problem.batch_count() * problem.m * problem.n * size_of(problem.accumulator);
-  const Index slices = std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
+  const Index slices =
+      std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
   plan.slice_depth = round_up(greater(ceil_div(problem.k, slices), 1), plan.chunk_depth);
   plan.slices = greater(ceil_div(problem.k, plan.slice_depth), 1);
 }
@@ -157,7 +162,9 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   stream.path = Path::Stream;
   stream.chunk_depth = 16 * plan.kernel->info().group;
   // Each slice costs a pass over the result, which more rows make dearer.
-  choose_slices(problem, greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)), stream);
+  choose_slices(problem,
+                greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
+                stream);
   // Chunks this short would lose accuracy in a long slice.
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
   const Index sums_per_col = problem.m * size_of(problem.accumulator);
@@ -182,7 +189,8 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     depth_limit = b_budget / 2 / (problem.n * parts * bytes);
   } else {
     // Narrow blocks can be deep, which makes the runs that are read from `a` long.
-    const Index usual_depth = (b_budget >= 512 * kKiB ? 2 * kKiB : kKiB) / size_of(kernel.info().element) / parts;
+    const Index usual_depth =
+        (b_budget >= 512 * kKiB ? 2 * kKiB : kKiB) / size_of(kernel.info().element) / parts;
     const Index by_cache = b_budget / 2 / (round_up(problem.n, tile_cols) * parts * bytes);
     depth_limit = greater(greater(usual_depth, 256 / parts), lesser(by_cache, 1024 / parts));
   }
@@ -196,16 +204,22 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
     const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
                             row_gap * problem.k <= machine.level1_bytes;
-    const bool is_reused = problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
+    const bool is_reused =
+        problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
     if (!is_compact && is_reused) plan.packs_b = true;
   }
   plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : 48;
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;
-  const bool has_few_sums = problem.batch_count() * problem.m * problem.n <= (plan.uses_dot_kernel ? 1024 : kFewSums);
+  const bool has_few_sums =
+      problem.batch_count() * problem.m * problem.n <= (plan.uses_dot_kernel ? 1024 : kFewSums);
   const Index longest_run = 2048 * plan.chunk_depth;
-  choose_slices(problem, has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth, greater(longest_run, kMaxChunkDepth)) : longest_run, plan);
+  choose_slices(problem,
+                has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
+                                          greater(longest_run, kMaxChunkDepth))
+                             : longest_run,
+                plan);
 }
 
 }  // namespace
@@ -213,7 +227,8 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
 double estimate_cycles(const Problem& problem, const Plan& plan) {
   double bytes = 0;
   for (const Role role : {kA, kB, kOut}) {
-    bytes += real(problem.rows_of(role)) * real(problem.cols_of(role) * size_of(problem.matrices[role].type));
+    bytes += real(problem.rows_of(role)) *
+             real(problem.cols_of(role) * size_of(problem.matrices[role].type));
   }
   constexpr double kKernelCall = 15;
   return real(problem.batch_count()) *
@@ -236,10 +251,11 @@ Plan make_plan(Problem& problem, const Machine& machine, int max_threads) {
   }
 
   plan = cheapest_sketch(problem, kernel);
-  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan)) choose_blocks(problem, machine, plan);
+  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan))
+    choose_blocks(problem, machine, plan);
   partition(problem, estimate_cycles(problem, plan), max_threads, plan);
-  const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) && problem.n <= plan.block_cols &&
-                           problem.k <= plan.chunk_depth;
+  const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) &&
+                           problem.n <= plan.block_cols && problem.k <= plan.chunk_depth;
   if (is_one_call && works_in_place(plan)) plan.path = Path::Small;
   return plan;
 }

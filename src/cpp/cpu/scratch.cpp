@@ -39,7 +39,8 @@ Scratch::Scratch(Index bytes) {
 }
 
 Scratch::~Scratch() {
-  if (buffer_.bytes > 0 && buffer_.bytes <= kThreadScratchBytes && buffer_.bytes > kept_buffer().bytes) {
+  if (buffer_.bytes > 0 && buffer_.bytes <= kThreadScratchBytes &&
+      buffer_.bytes > kept_buffer().bytes) {
     kept_buffer() = std::move(buffer_);
   }
 }

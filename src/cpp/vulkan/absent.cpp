@@ -6,13 +6,16 @@ namespace tilegemm::vulkan {
 namespace {
 
 [[noreturn]] void refuse() {
-  throw DeviceError("this tilegemm was built with TILEGEMM_VULKAN=OFF; reinstall it without that option");
+  throw DeviceError(
+      "this tilegemm was built with TILEGEMM_VULKAN=OFF; reinstall it without that option");
 }
 
 }  // namespace
 
 std::vector<Description> describe_devices() { refuse(); }
-std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*zeroed*/) { refuse(); }
+std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*zeroed*/) {
+  refuse();
+}
 void run(int /*device*/, Problem& /*problem*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }

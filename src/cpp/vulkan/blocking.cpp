@@ -21,7 +21,8 @@ class Blocker {
         block_(plan.block),
         // A bound range is rounded outwards at both ends.
         range_(lesser(device.buffer_range, 2 * kMaxIndex) - 2 * kBufferAlignment),
-        temporary_bytes_(std::min({range_, device.max_allocation, device.memory_bytes / 8, 256 * kMiB})) {}
+        temporary_bytes_(
+            std::min({range_, device.max_allocation, device.memory_bytes / 8, 256 * kMiB})) {}
 
   void run() {
     block_ = extents_of(problem_);
@@ -47,13 +48,15 @@ class Blocker {
     if (const std::optional<Axis> axis = axis_past_grid()) return axis;
 
     const Index partial_bytes = plan_.slices * quads_in(block_) * 4 * size_of(problem_.accumulator);
-    if (plan_.needs_partial_sums(problem_.k) && partial_bytes > temporary_bytes_) return axis_of_less_work();
+    if (plan_.needs_partial_sums(problem_.k) && partial_bytes > temporary_bytes_)
+      return axis_of_less_work();
     if (work_of(problem_, plan_, block_) > work_limit(device_)) return axis_of_less_work();
     return axis_to_overlap_copies();
   }
 
   [[nodiscard]] Axis widest_axis(const View& view) const {
-    return std::ranges::max(kAxes, {}, [&](Axis axis) { return (block_[axis] - 1) * std::abs(view.strides[axis]); });
+    return std::ranges::max(
+        kAxes, {}, [&](Axis axis) { return (block_[axis] - 1) * std::abs(view.strides[axis]); });
   }
 
   // Cutting K makes the other operand travel again for each block, so it comes late.
@@ -71,12 +74,15 @@ class Blocker {
   [[nodiscard]] Axis axis_of_less_work() const {
     if (items() > 1) return block_[kOuterBatch] > 1 ? kOuterBatch : kInnerBatch;
     if (block_[kM] <= plan_.tile.m && block_[kN] <= plan_.tile.n && block_[kK] > 1) return kK;
-    return block_[kM] / plan_.tile.m >= block_[kN] / plan_.tile.n && block_[kM] > plan_.tile.m ? kM : kN;
+    return block_[kM] / plan_.tile.m >= block_[kN] / plan_.tile.n && block_[kM] > plan_.tile.m ? kM
+                                                                                               : kN;
   }
 
   [[nodiscard]] std::optional<Axis> axis_past_grid() const {
     // One-dimensional grids are folded onto x and y, which every device makes long enough.
-    if (static_cast<double>(items()) * static_cast<double>(block_[kM]) * static_cast<double>(block_[kN]) > kMaxIndex) {
+    if (static_cast<double>(items()) * static_cast<double>(block_[kM]) *
+            static_cast<double>(block_[kN]) >
+        kMaxIndex) {
       return axis_of_less_work();
     }
     if (!is_tiled(plan_.family)) return std::nullopt;
@@ -89,7 +95,8 @@ class Blocker {
   // With a host result in several blocks, the device multiplies one while the host copies others.
   [[nodiscard]] std::optional<Axis> axis_to_overlap_copies() const {
     const View out = View::of(problem_, kOut);
-    if (problem_.k == 0 || !out.is_on_host() || out.staged(block_).span(block_).size() <= 16 * kMiB) {
+    if (problem_.k == 0 || !out.is_on_host() ||
+        out.staged(block_).span(block_).size() <= 16 * kMiB) {
       return std::nullopt;
     }
     if (items() > 1) return axis_of_less_work();
@@ -98,7 +105,8 @@ class Blocker {
 
   void halve(Axis axis) {
     Index& size = block_[axis];
-    if (size <= 1) throw DeviceError(device_.name + " has too little memory for any block of this product");
+    if (size <= 1)
+      throw DeviceError(device_.name + " has too little memory for any block of this product");
     if (axis == kK && size <= plan_.dispatch_depth()) {
       if (plan_.slices > 1) {
         plan_.slices = ceil_div(plan_.slices, 2);
@@ -113,7 +121,9 @@ class Blocker {
   }
 
   // Whole steps keep every block but the last on the kernels that have no edges to check.
-  static Index half_of(Index size, Index step) { return round_up(ceil_div(size, 2), size > step ? step : 1); }
+  static Index half_of(Index size, Index step) {
+    return round_up(ceil_div(size, 2), size > step ? step : 1);
+  }
 
   const Problem& problem_;
   const Description& device_;
@@ -135,7 +145,8 @@ double work_limit(const Description& device) {
 
 double work_of(const Problem& problem, const Plan& plan, const Extents& size) {
   const Index parts = parts_of(problem.accumulator);
-  auto weight = static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
+  auto weight =
+      static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
   if (plan.family == Family::Coopmat) weight /= 4;
   if (!is_tiled(plan.family)) weight *= 4;
   constexpr Index kStoreCost = 8;

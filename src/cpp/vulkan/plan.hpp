@@ -13,7 +13,8 @@ namespace tilegemm::vulkan {
 
 // `Finish` runs alone when there is nothing to multiply: for copies and an empty K.
 enum class Family : std::uint8_t { Register, Coopmat, Gemv, Interleaved, Batched, Finish };
-inline constexpr std::array kFamilyNames{"register", "coopmat", "gemv", "interleaved", "batched", "finish"};
+inline constexpr std::array kFamilyNames{"register",    "coopmat", "gemv",
+                                         "interleaved", "batched", "finish"};
 
 constexpr const char* name_of(Family family) { return kFamilyNames[static_cast<int>(family)]; }
 constexpr bool is_tiled(Family family) { return family <= Family::Coopmat; }

@@ -21,7 +21,9 @@ constexpr Index kMaxSlices = 512;
 
 double real(Index count) { return static_cast<double>(count); }
 
-Index power_of_two_from(Index count) { return static_cast<Index>(std::bit_ceil<std::size_t>(count)); }
+Index power_of_two_from(Index count) {
+  return static_cast<Index>(std::bit_ceil<std::size_t>(count));
+}
 Index power_of_two_within(Index count) {
   return static_cast<Index>(std::bit_floor<std::size_t>(greater(count, 1)));
 }
@@ -30,7 +32,8 @@ const Fragment* fragment_for(const Problem& problem, const Description& device) 
   const DType element = problem.matrices[kA].type;
   const DType sum = is_floating(element) ? DType::F32 : DType::I32;
   if (problem.matrices[kB].type != element || problem.accumulator != sum) return nullptr;
-  const auto found = std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
+  const auto found =
+      std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
   return found == device.fragments.end() ? nullptr : &*found;
 }
 
@@ -43,7 +46,8 @@ Family choose_family(const Problem& problem, const Description& device, const st
   for (const Family family : {Family::Register, Family::Interleaved, Family::Batched}) {
     if (forced == name_of(family)) return family;
   }
-  if (greater(problem.m, problem.n) <= 16) return problem.k <= 64 ? Family::Batched : Family::Interleaved;
+  if (greater(problem.m, problem.n) <= 16)
+    return problem.k <= 64 ? Family::Batched : Family::Interleaved;
   if (has_few_rows) return Family::Gemv;
   return has_fragments ? Family::Coopmat : Family::Register;
 }
@@ -59,7 +63,8 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
   if (plan.family == Family::Register) {
     constexpr Index kMaxSumBytes = 512;
     const Index size = size_of(problem.accumulator);
-    if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2)) return false;
+    if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2))
+      return false;
     plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n);
     shared_bytes = (tile.m + tile.n) * (tile.k + 1) * size;
   } else {
@@ -73,14 +78,16 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     scale(tile.n, tile.part_n, plan.fragment.n);
     tile.k = round_up(tile.k * 2 / size, plan.fragment.k);
     plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n) * device.max_subgroup_size;
-    for (const Index side : {tile.m, tile.n}) shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
+    for (const Index side : {tile.m, tile.n})
+      shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
   }
   plan.tile = tile;
   return plan.threads <= device.max_threads && shared_bytes * tile.stages <= device.shared_bytes;
 }
 
 // Picks the tile and the split of K that should finish first. Returns false if no tile fits.
-bool plan_tiled(const Problem& problem, const Description& device, std::span<const TileChoice> table, Plan& plan) {
+bool plan_tiled(const Problem& problem, const Description& device,
+                std::span<const TileChoice> table, Plan& plan) {
   // In steps along K: what a tile costs beside its main loop, and what each extra slice costs.
   const double fixed_depth = plan.family == Family::Coopmat ? 256 : 48;
   const double units = real(device.compute_units);
@@ -89,14 +96,19 @@ bool plan_tiled(const Problem& problem, const Description& device, std::span<con
   for (const TileChoice& choice : table) {
     if (!adopt_tile(choice.tile, problem, device, candidate)) continue;
     const Tile& tile = candidate.tile;
-    const Index tiles = problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
+    const Index tiles =
+        problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
     // A unit needs about this many workgroups at once to reach its speed.
     const Index to_fill = greater(1, 256 / candidate.threads);
-    const Index most_slices = std::clamp(lesser(4 * to_fill * device.compute_units / tiles, problem.k / 256), Index{1}, kMaxSlices);
+    const Index most_slices = std::clamp(
+        lesser(4 * to_fill * device.compute_units / tiles, problem.k / 256), Index{1}, kMaxSlices);
     for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 4) {
       const Index waves = greater(ceil_div(tiles * slices, device.compute_units), to_fill);
-      double time = real(waves * tile.m * tile.n) * (real(problem.k) / real(slices) + fixed_depth) / choice.speed;
-      if (slices > 1) time += fixed_depth * (real(problem.batch_count() * problem.m * problem.n * slices) / units + 16384);
+      double time = real(waves * tile.m * tile.n) * (real(problem.k) / real(slices) + fixed_depth) /
+                    choice.speed;
+      if (slices > 1)
+        time += fixed_depth *
+                (real(problem.batch_count() * problem.m * problem.n * slices) / units + 16384);
       if (time < least) {
         least = time;
         plan = candidate;
@@ -107,9 +119,12 @@ bool plan_tiled(const Problem& problem, const Description& device, std::span<con
   return least < std::numeric_limits<double>::infinity();
 }
 
-bool plan_tiled(const Problem& problem, const Description& device, const Overrides& overrides, Plan& plan) {
+bool plan_tiled(const Problem& problem, const Description& device, const Overrides& overrides,
+                Plan& plan) {
   if (plan.family == Family::Coopmat) plan.fragment = *fragment_for(problem, device);
-  if (overrides.tile && plan_tiled(problem, device, std::array{TileChoice{*overrides.tile, 1}}, plan)) return true;
+  if (overrides.tile &&
+      plan_tiled(problem, device, std::array{TileChoice{*overrides.tile, 1}}, plan))
+    return true;
   return plan.family == Family::Coopmat ? plan_tiled(problem, device, kCoopmatTiles, plan)
                                         : plan_tiled(problem, device, kRegisterTiles, plan);
 }
@@ -126,10 +141,15 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
     // Enough threads must sit side by side in memory to read whole cache lines.
     constexpr Index kNeighbours = 32;
     const bool along_k = View::of(problem, kB).minor_axis() == kK;
-    const Index most = along_k ? plan.threads : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
-    const Index wanted = greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
+    const Index most = along_k
+                           ? plan.threads
+                           : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
+    const Index wanted =
+        greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
     plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / 8));
-    slices = std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)), Index{1}, kMaxSlices);
+    slices =
+        std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)),
+                   Index{1}, kMaxSlices);
   }
   const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
   plan.tile = {rows, 4, unrolled, rows, 4, 1};
@@ -146,8 +166,9 @@ bool has_type(const Description& device, DType accumulator) {
 Plan make_plan(Problem& problem, const Description& device, const Overrides& overrides) {
   if (!has_type(device, problem.accumulator)) {
     const bool is_float = is_floating(problem.accumulator);
-    throw DeviceError(device.name + " lacks the Vulkan feature " + (is_float ? "shaderFloat64" : "shaderInt64") +
-                      ", which " + name_of(problem.accumulator) + " sums need; use device='cpu', or " +
+    throw DeviceError(device.name + " lacks the Vulkan feature " +
+                      (is_float ? "shaderFloat64" : "shaderInt64") + ", which " +
+                      name_of(problem.accumulator) + " sums need; use device='cpu', or " +
                       (is_float ? "32-bit operands" : "dtype=numpy.int32"));
   }
   Plan plan;

@@ -21,7 +21,8 @@ Extents extents_of(const Problem& problem) {
 View View::of(const Problem& problem, Role role, Index first_item) {
   const Matrix matrix = problem.item(first_item)[role];
   View view{role, matrix.type, matrix.swapped, matrix.memory, matrix.address};
-  for (const Axis axis : {kOuterBatch, kInnerBatch}) view.strides[axis] = batch_axis(problem, axis).strides[role];
+  for (const Axis axis : {kOuterBatch, kInnerBatch})
+    view.strides[axis] = batch_axis(problem, axis).strides[role];
   view.strides[row_axis(role)] = problem.rows_of(role) > 1 ? matrix.row_stride : 0;
   view.strides[col_axis(role)] = problem.cols_of(role) > 1 ? matrix.col_stride : 0;
   return view;
@@ -47,14 +48,17 @@ Axis View::minor_axis() const {
   return row_step != 0 && (col_step == 0 || row_step < col_step) ? row_axis(role) : col_axis(role);
 }
 
-Axis View::major_axis() const { return minor_axis() == col_axis(role) ? row_axis(role) : col_axis(role); }
+Axis View::major_axis() const {
+  return minor_axis() == col_axis(role) ? row_axis(role) : col_axis(role);
+}
 
 bool View::has_aligned_runs(Axis axis, Index run, const Extents& size) const {
   const Index run_bytes = run * size_of(type);
   const auto keeps_alignment = [&](Axis other) {
     return other == axis || size[other] <= 1 || strides[other] % run_bytes == 0;
   };
-  return strides[axis] == size_of(type) && address % run_bytes == 0 && std::ranges::all_of(kAxes, keeps_alignment);
+  return strides[axis] == size_of(type) && address % run_bytes == 0 &&
+         std::ranges::all_of(kAxes, keeps_alignment);
 }
 
 Index View::staged_line_length(const Extents& size) const {

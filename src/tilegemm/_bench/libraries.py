@@ -124,7 +124,9 @@ class Torch(Library):
         if self.place != "cpu":
             return f"{self.torch.__version__}, cuBLAS of CUDA {self.torch.version.cuda}"
         blas = re.findall(r"BLAS_INFO=(\w+)", self.torch.__config__.show())
-        return ", ".join([self.torch.__version__, *blas, self.torch.backends.cpu.get_cpu_capability()])
+        return ", ".join(
+            [self.torch.__version__, *blas, self.torch.backends.cpu.get_cpu_capability()]
+        )
 
     def product(self, case: Case, bias: Any) -> Product:
         torch = self.torch

@@ -33,7 +33,9 @@ def make_operands(case: Case) -> Operands:
     rng = np.random.default_rng(0)
     batch = (case.batch,) * (case.batch > 1)
     a = _random(rng, (*batch, case.m, case.k), case.dtype)
-    b = _random(rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype)
+    b = _random(
+        rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype
+    )
     if case.style == "chained":
         b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
     if case.bias_gelu:

@@ -55,11 +55,16 @@ def print_table(report: Report, console: Console) -> None:
 
 def write_json(report: Report, path: Path) -> None:
     results = [
-        result._asdict() | {"case": result.case._asdict(), "label": result.case.label, "ratio": result.ratio}
+        result._asdict()
+        | {"case": result.case._asdict(), "label": result.case.label, "ratio": result.ratio}
         for result in report.results
     ]
     means = {group: _mean_ratio(results) for group, results in _groups(report).items()}
-    document = report._asdict() | {"device": report.device._asdict(), "results": results, "geometric_means": means}
+    document = report._asdict() | {
+        "device": report.device._asdict(),
+        "results": results,
+        "geometric_means": means,
+    }
     path.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 

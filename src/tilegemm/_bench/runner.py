@@ -98,11 +98,17 @@ def _measure(
     if not errors["tilegemm"] <= error_limit(case):
         raise WrongResult(f"{case.label} has a relative error of {errors['tilegemm']:.1e}")
     # A peer that got it wrong did not do the same job.
-    times: dict[str, list[float]] = {name: [] for name in errors if errors[name] <= error_limit(case)}
+    times: dict[str, list[float]] = {
+        name: [] for name in errors if errors[name] <= error_limit(case)
+    }
     for _ in range(rounds):
         for name, samples in times.items():
             # One slow sample says enough, and leaves the time for close races.
-            if sum(samples) < 2 * rounds * seconds or name == "tilegemm" or not _is_far_behind(name, times):
+            if (
+                sum(samples) < 2 * rounds * seconds
+                or name == "tilegemm"
+                or not _is_far_behind(name, times)
+            ):
                 samples.append(workers[name].submit(worker.measure, seconds).result())
     return Result(group, case, {name: statistics.median(times[name]) for name in times}, errors)
 

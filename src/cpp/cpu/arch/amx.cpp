@@ -64,7 +64,8 @@ void multiply_grid(const Block& block, const std::byte* a, const std::byte* b, s
 }
 
 template <Format F>
-void store_grid(const Block& block, Index row, Index col, const std::byte* panel, const std::byte* grid) {
+void store_grid(const Block& block, Index row, Index col, const std::byte* panel,
+                const std::byte* grid) {
   using K = Microkernel<Amx, F>;
   const Block local = block;
   const Index rows = lesser(kGridSide, local.rows - row);
@@ -78,7 +79,8 @@ void store_grid(const Block& block, Index row, Index col, const std::byte* panel
                 K::template read<false>(panel + local.depth * local.b_stride + half * kRowBytes, 0);
       }
       if (local.addend != nullptr) {
-        sums += K::template read<true>(local.addend + (row + r) * local.addend_stride + offset, lanes);
+        sums +=
+            K::template read<true>(local.addend + (row + r) * local.addend_stride + offset, lanes);
       }
       K::template write<true>(local.sums + (row + r) * local.sums_stride + offset, sums, lanes);
     }

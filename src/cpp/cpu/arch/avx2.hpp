@@ -33,12 +33,14 @@ struct Avx2Operations {
 
   template <class V>
   TILEGEMM_INLINE static V load_first(const std::byte* from, int count) {
-    return bits_as<V>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask_of_first<V>(count)));
+    return bits_as<V>(
+        _mm256_maskload_ps(reinterpret_cast<const float*>(from), mask_of_first<V>(count)));
   }
 
   template <class V>
   TILEGEMM_INLINE static void store_first(std::byte* to, V vector, int count) {
-    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask_of_first<V>(count), bits_as<__m256>(vector));
+    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask_of_first<V>(count),
+                        bits_as<__m256>(vector));
   }
 
   TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {

@@ -1,6 +1,5 @@
 // bfloat16 dot products on AVX-512. The instruction treats subnormals as zero.
 #include "cpu/arch/avx512.hpp"
-
 #include "cpu/arch/sets.hpp"
 #include "cpu/kernels/kernel_set.hpp"
 

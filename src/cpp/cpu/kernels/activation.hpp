@@ -5,8 +5,8 @@
 
 #include <limits>
 
-#include "cpu/kernels/gelu_tail.inc"
 #include "core/problem.hpp"
+#include "cpu/kernels/gelu_tail.inc"
 #include "cpu/kernels/vector.hpp"
 
 namespace tilegemm::cpu {
@@ -131,7 +131,8 @@ class Activations {
   // sqrt(8 / pi) * (t + 0.044715 t^3), since (1 + tanh(u)) / 2 is the logistic function of 2u.
   TILEGEMM_INLINE static Wide tanh_gelu_exponent(Vector t) {
     const Wide linear = wide_constant(1.5957691216057308, -9.96930880911092e-17);
-    const Wide square = times(times(wide_constant(0.07135481627260025, -6.175149918155315e-19), t), t);
+    const Wide square =
+        times(times(wide_constant(0.07135481627260025, -6.175149918155315e-19), t), t);
     const Vector sum = square.high + linear.high;
     // The larger term goes first, for the rounding error to come out exactly.
     const Vector larger = square.high > linear.high ? square.high : linear.high;

@@ -18,8 +18,8 @@ template <DType Type>
 using StorageOf = std::tuple_element_t<
     static_cast<int>(Type),
     std::tuple<std::uint8_t, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t,
-               std::int16_t, std::int32_t, std::int64_t, std::uint16_t, std::uint16_t, float, double,
-               Complex<float>, Complex<double>>>;
+               std::int16_t, std::int32_t, std::int64_t, std::uint16_t, std::uint16_t, float,
+               double, Complex<float>, Complex<double>>>;
 
 template <class Isa>
 struct Converter {
@@ -65,7 +65,8 @@ struct Converter {
     } else {
       constexpr std::uint64_t kDropped = (std::uint64_t{1} << 29) - 1;
       const auto bits = bits_as<std::uint64_t>(static_cast<double>(value));
-      return static_cast<float>(bits_as<double>((bits | ((bits & kDropped) + kDropped)) & ~kDropped));
+      return static_cast<float>(
+          bits_as<double>((bits | ((bits & kDropped) + kDropped)) & ~kDropped));
     }
   }
 
@@ -109,7 +110,8 @@ struct Converter {
       for (; i + kFloats <= count; i += kFloats) Isa::narrow_to_float16(from + 4 * i, to + 2 * i);
     }
     for (; i < count; ++i) {
-      store(to + i * kToSize, encode<To>(decode<From>(load<StorageOf<From>>(from + i * kFromSize))));
+      store(to + i * kToSize,
+            encode<To>(decode<From>(load<StorageOf<From>>(from + i * kFromSize))));
     }
   }
 

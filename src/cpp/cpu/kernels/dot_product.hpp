@@ -17,12 +17,12 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   Vector tile[Rows][Cols] = {};
   const auto step = [&](auto masked, int lanes) __attribute__((always_inline)) {
     Vector b_cols[Cols];
-    unroll<Cols>(TILEGEMM_UNROLLED(c) {
-      b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes);
-    });
+    unroll<Cols>(
+        TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       const Vector a_row = K::template read<masked()>(a + r * a_stride, lanes);
-      unroll<Cols>(TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
+      unroll<Cols>(
+          TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
     });
     a += lanes * K::kLaneSize;
     b += lanes * K::kLaneSize;

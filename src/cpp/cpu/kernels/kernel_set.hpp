@@ -18,13 +18,17 @@ inline constexpr Kernel kVectorKernel{
     .tile_rows = K::kRows,
     .tile_cols = K::kVectors * K::kLanes,
     .depth_step = 1,
-    .lanes_per_cycle = K::kLanes * (std::is_floating_point_v<typename K::Lane> || F == Format::I8x4 ? 2 : 1),
+    .lanes_per_cycle =
+        K::kLanes * (std::is_floating_point_v<typename K::Lane> || F == Format::I8x4 ? 2 : 1),
     .outer = &outer_product<K>,
     .dot = &dot_product<K>,
-    .rebias = [] {
-      if constexpr (K::kHasCorrections) return &rebias<Isa>;
-      else return nullptr;
-    }(),
+    .rebias =
+        [] {
+          if constexpr (K::kHasCorrections)
+            return &rebias<Isa>;
+          else
+            return nullptr;
+        }(),
 };
 
 template <class Isa>

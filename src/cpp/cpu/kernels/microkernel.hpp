@@ -10,9 +10,9 @@ namespace tilegemm::cpu {
 
 // Integer lanes are unsigned, so that they wrap.
 template <Format F>
-using SumOf = std::tuple_element_t<static_cast<int>(F),
-                                   std::tuple<float, double, std::uint32_t, std::uint64_t,
-                                              std::uint32_t, std::uint32_t, float>>;
+using SumOf = std::tuple_element_t<
+    static_cast<int>(F),
+    std::tuple<float, double, std::uint32_t, std::uint64_t, std::uint32_t, std::uint32_t, float>>;
 
 template <class InstructionSet, Format F>
 struct Microkernel {
@@ -26,7 +26,8 @@ struct Microkernel {
   static constexpr int kRows = Isa::kTileRows;
   static constexpr int kVectors = Isa::kTileVectors;
   static constexpr bool kHasCorrections = F == Format::I8x4;
-  static_assert(kRows * kVectors + kVectors + 1 <= Isa::kRegisters, "the tile must fit in registers");
+  static_assert(kRows * kVectors + kVectors + 1 <= Isa::kRegisters,
+                "the tile must fit in registers");
 
   TILEGEMM_INLINE static Vector broadcast(const std::byte* from) {
     using Bits = std::conditional_t<kLaneSize == 4, std::uint32_t, std::uint64_t>;

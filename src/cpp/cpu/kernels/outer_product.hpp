@@ -23,16 +23,16 @@ void outer_product_tile(const Block& block, Index row, Index col, const std::byt
     });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       const Vector a_value = K::broadcast(a + r * a_stride);
-      unroll<Vectors>(TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
+      unroll<Vectors>(
+          TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
     });
     a += K::kLaneSize;
     b += b_stride;
   };
 
   for (Index k = block.depth; k > 0; --k) {
-    step([](Vector x, Vector y, Vector sum) __attribute__((always_inline)) {
-      return K::multiply_add(x, y, sum);
-    });
+    step([](Vector x, Vector y, Vector sum)
+             __attribute__((always_inline)) { return K::multiply_add(x, y, sum); });
   }
   if constexpr (K::kHasCorrections) {
     step([](Vector x, Vector y, Vector sum) { return x + y + sum; });
@@ -80,7 +80,8 @@ void outer_product(const Block& block) {
     for (Index row = 0; row < block.rows;) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
       const Index left = block.rows - row;
-      const Index rows = left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
+      const Index rows =
+          left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
       by_rows[rows - 1](block, row, col, panel, tail);
       row += rows;
     }

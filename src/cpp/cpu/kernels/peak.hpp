@@ -15,7 +15,8 @@ Index spin_multiply_adds(Index steps) {
   Vector chains[kChains];
   unroll<kChains>(TILEGEMM_UNROLLED(i) { chains[i] = splat<Vector>(opaque); });
   for (Index step = 0; step < steps; ++step) {
-    unroll<kChains>(TILEGEMM_UNROLLED(i) { chains[i] = K::multiply_add(chains[i], factor, factor); });
+    unroll<kChains>(
+        TILEGEMM_UNROLLED(i) { chains[i] = K::multiply_add(chains[i], factor, factor); });
   }
   unroll<kChains>(TILEGEMM_UNROLLED(i) { opaque = sum_lanes<Isa>(chains[i]); });
   return steps * kChains * K::kLanes;

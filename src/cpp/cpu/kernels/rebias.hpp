@@ -17,7 +17,8 @@ void rebias(const Rebias& job) {
   const auto factor = static_cast<std::uint32_t>(local.factor);
   const auto constant = static_cast<std::uint32_t>(local.constant);
 
-  const auto flip_and_sum = [&](std::byte* at, int lanes, Vector sums) __attribute__((always_inline)) {
+  const auto flip_and_sum = [&](std::byte* at, int lanes,
+                                Vector sums) __attribute__((always_inline)) {
     Isa::store_first(at, Isa::template load_first<Vector>(at, lanes) ^ flip, lanes);
     const auto values = Isa::template load_first<Vector>(at, lanes);
     return sums + (local.is_signed ? Isa::dot_byte_quads(ones, values, Vector{})

@@ -56,7 +56,8 @@ class SumArithmetic {
       for_vectors(sums, terms, count, [](Vector sum, Vector term) { return sum + term; });
     } else {
       const auto times = multiplier(factor);
-      for_vectors(sums, terms, count, [times](Vector sum, Vector term) { return sum + times(term); });
+      for_vectors(sums, terms, count,
+                  [times](Vector sum, Vector term) { return sum + times(term); });
     }
   }
 

@@ -15,7 +15,8 @@ namespace {
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
 
 bool lists(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
-  return std::ranges::any_of(extensions, [&](const auto& entry) { return name == entry.extensionName.data(); });
+  return std::ranges::any_of(extensions,
+                             [&](const auto& entry) { return name == entry.extensionName.data(); });
 }
 
 template <class T>
@@ -34,14 +35,17 @@ vk::Instance open_instance() {
     static const auto* loader = new vk::detail::DynamicLoader;
     VULKAN_HPP_DEFAULT_DISPATCHER.init(*loader);
   } catch (const std::runtime_error&) {
-    throw DeviceError("the Vulkan loader is not installed; install your GPU's driver and the loader (libvulkan1 on Debian and Ubuntu)");
+    throw DeviceError(
+        "the Vulkan loader is not installed; install your GPU's driver and the loader (libvulkan1 "
+        "on Debian and Ubuntu)");
   }
   const vk::ApplicationInfo application("tilegemm", 0, "tilegemm", 0, VK_API_VERSION_1_3);
   vk::InstanceCreateInfo info({}, &application);
   // MoltenVK is listed only for those who ask.
   const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
   if (lists(vk::enumerateInstanceExtensionProperties(), portability)) {
-    info.setFlags(vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR).setPEnabledExtensionNames(portability);
+    info.setFlags(vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR)
+        .setPEnabledExtensionNames(portability);
   }
   const vk::Instance instance = vk::createInstance(info);
   VULKAN_HPP_DEFAULT_DISPATCHER.init(instance);
@@ -60,31 +64,38 @@ std::optional<DType> element_type(const vk::CooperativeMatrixPropertiesKHR& shap
 
 void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter& adapter) {
   const vk::PhysicalDevice handle = adapter.handle;
-  if (handle.getProperties().apiVersion < VK_API_VERSION_1_3 || !lists(offered, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;
+  if (handle.getProperties().apiVersion < VK_API_VERSION_1_3 ||
+      !lists(offered, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
+    return;
   const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(handle);
-  if (features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(handle).cooperativeMatrix == vk::False ||
+  if (features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(handle).cooperativeMatrix ==
+          vk::False ||
       features.shaderFloat16 == vk::False || features.shaderInt8 == vk::False) {
     return;
   }
   const bool has_bfloat16 = lists(offered, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME) &&
-      features_of<vk::PhysicalDeviceShaderBfloat16FeaturesKHR>(handle).shaderBFloat16CooperativeMatrix == vk::True;
+                            features_of<vk::PhysicalDeviceShaderBfloat16FeaturesKHR>(handle)
+                                    .shaderBFloat16CooperativeMatrix == vk::True;
 
   std::vector<Fragment>& fragments = adapter.description.fragments;
   for (const auto& shape : handle.getCooperativeMatrixPropertiesKHR()) {
     const std::optional<DType> element = element_type(shape);
     const auto is_usable = [](std::uint32_t side) { return side % 8 == 0 && side <= 32; };
-    if (!element || (element == DType::BF16 && !has_bfloat16) || shape.scope != vk::ScopeKHR::eSubgroup ||
-        shape.saturatingAccumulation == vk::True || !is_usable(shape.MSize) || !is_usable(shape.NSize) || !is_usable(shape.KSize)) {
+    if (!element || (element == DType::BF16 && !has_bfloat16) ||
+        shape.scope != vk::ScopeKHR::eSubgroup || shape.saturatingAccumulation == vk::True ||
+        !is_usable(shape.MSize) || !is_usable(shape.NSize) || !is_usable(shape.KSize)) {
       continue;
     }
     fragments.push_back({static_cast<int>(*element), shape.MSize, shape.NSize, shape.KSize});
   }
   // The planner takes the first shape for each type.
-  std::ranges::stable_sort(fragments, {}, [](const Fragment& shape) { return -shape.m * shape.n * shape.k; });
+  std::ranges::stable_sort(fragments, {},
+                           [](const Fragment& shape) { return -shape.m * shape.n * shape.k; });
   if (fragments.empty()) return;
   adapter.extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   if (has_bfloat16) adapter.extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-  adapter.description.max_subgroup_size = properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle).maxSubgroupSize;
+  adapter.description.max_subgroup_size =
+      properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle).maxSubgroupSize;
 }
 
 void find_float_controls(const std::vector<vk::ExtensionProperties>& offered, Adapter& adapter) {
@@ -113,12 +124,15 @@ const char* kind_of(vk::PhysicalDeviceType type) {
 }
 
 // Core Vulkan does not say, so devices that do not either get a typical figure for their kind.
-Index count_compute_units(const std::vector<vk::ExtensionProperties>& offered, const Adapter& adapter) {
+Index count_compute_units(const std::vector<vk::ExtensionProperties>& offered,
+                          const Adapter& adapter) {
   if (lists(offered, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(adapter.handle).shaderSMCount;
+    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(adapter.handle)
+        .shaderSMCount;
   }
   if (lists(offered, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(adapter.handle).activeComputeUnitCount;
+    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(adapter.handle)
+        .activeComputeUnitCount;
   }
   return adapter.description.kind == "discrete" ? 24 : 4;
 }
@@ -137,22 +151,27 @@ Index largest_device_heap(vk::PhysicalDevice handle) {
 std::optional<Adapter> examine(vk::PhysicalDevice handle) {
   const vk::PhysicalDeviceProperties properties = handle.getProperties();
   const std::vector<vk::QueueFamilyProperties> families = handle.getQueueFamilyProperties();
-  const auto computes = std::ranges::find_if(families, [](const auto& family) { return family.queueFlags & vk::QueueFlagBits::eCompute ? true : false; });
+  const auto computes = std::ranges::find_if(families, [](const auto& family) {
+    return family.queueFlags & vk::QueueFlagBits::eCompute ? true : false;
+  });
   if (properties.apiVersion < VK_API_VERSION_1_1 || computes == families.end()) return std::nullopt;
 
   const vk::PhysicalDeviceLimits& limits = properties.limits;
   const vk::PhysicalDeviceFeatures features = handle.getFeatures();
   const Index memory_bytes = largest_device_heap(handle);
-  const vk::DeviceSize max_allocation = properties_of<vk::PhysicalDeviceMaintenance3Properties>(handle).maxMemoryAllocationSize;
+  const vk::DeviceSize max_allocation =
+      properties_of<vk::PhysicalDeviceMaintenance3Properties>(handle).maxMemoryAllocationSize;
   Adapter adapter{handle, static_cast<std::uint32_t>(computes - families.begin())};
   adapter.description = {
       .name = properties.deviceName,
       .kind = kind_of(properties.deviceType),
       .max_subgroup_size = properties_of<vk::PhysicalDeviceSubgroupProperties>(handle).subgroupSize,
-      .max_threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+      .max_threads =
+          std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
       .shared_bytes = limits.maxComputeSharedMemorySize,
       .max_workgroups_x = limits.maxComputeWorkGroupCount[0],
-      .max_workgroups_yz = std::min(limits.maxComputeWorkGroupCount[1], limits.maxComputeWorkGroupCount[2]),
+      .max_workgroups_yz =
+          std::min(limits.maxComputeWorkGroupCount[1], limits.maxComputeWorkGroupCount[2]),
       .buffer_range = limits.maxStorageBufferRange,
       .max_allocation = static_cast<Index>(std::min<vk::DeviceSize>(max_allocation, memory_bytes)),
       .memory_bytes = memory_bytes,
@@ -180,18 +199,24 @@ std::vector<Adapter> find_adapters() {
     reason = error.what();
   }
   if (adapters.empty()) {
-    throw DeviceError("no Vulkan driver works here (" + reason + "); install your GPU's Vulkan driver, or use device='cpu'");
+    throw DeviceError("no Vulkan driver works here (" + reason +
+                      "); install your GPU's Vulkan driver, or use device='cpu'");
   }
-  std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) { return std::ranges::find(kKinds, adapter.description.kind); });
+  std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
+    return std::ranges::find(kKinds, adapter.description.kind);
+  });
   return adapters;
 }
 
 vk::Device open_device(const Adapter& adapter) {
-  const auto enables = [&](std::string_view name) { return std::ranges::count(adapter.extensions, name) > 0; };
+  const auto enables = [&](std::string_view name) {
+    return std::ranges::count(adapter.extensions, name) > 0;
+  };
   const float priority = 1;
   const vk::DeviceQueueCreateInfo queue({}, adapter.queue_family, 1, &priority);
   vk::PhysicalDeviceFeatures features;
-  features.setShaderFloat64(adapter.handle.getFeatures().shaderFloat64).setShaderInt64(adapter.handle.getFeatures().shaderInt64);
+  features.setShaderFloat64(adapter.handle.getFeatures().shaderFloat64)
+      .setShaderInt64(adapter.handle.getFeatures().shaderInt64);
   vk::DeviceCreateInfo info({}, queue, {}, adapter.extensions, &features);
 
   vk::PhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
@@ -201,7 +226,11 @@ vk::Device open_device(const Adapter& adapter) {
   vk::PhysicalDeviceVulkan13Features newer;
   newer.setMaintenance4(vk::True).setPNext(&matrices);
   vk::PhysicalDeviceVulkan12Features for_matrices;
-  for_matrices.setShaderFloat16(vk::True).setShaderInt8(vk::True).setVulkanMemoryModel(vk::True).setVulkanMemoryModelDeviceScope(vk::True).setPNext(&newer);
+  for_matrices.setShaderFloat16(vk::True)
+      .setShaderInt8(vk::True)
+      .setVulkanMemoryModel(vk::True)
+      .setVulkanMemoryModelDeviceScope(vk::True)
+      .setPNext(&newer);
   if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) info.setPNext(&for_matrices);
   return adapter.handle.createDevice(info);
 }

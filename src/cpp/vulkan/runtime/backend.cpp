@@ -28,7 +28,8 @@ class Slot {
     const Turn turn(*this);
     const std::string& name = adapter_.description.name;
     const auto lost = [&] {
-      return DeviceError(name + " was lost, and its arrays with it; restart the process, or use device='cpu'");
+      return DeviceError(
+          name + " was lost, and its arrays with it; restart the process, or use device='cpu'");
     };
     if (is_lost_) throw lost();
     try {
@@ -36,11 +37,14 @@ class Slot {
       return action(*device_);
     } catch (const vk::SystemError& error) {
       const auto result = static_cast<vk::Result>(error.code().value());
-      if (result == vk::Result::eErrorOutOfDeviceMemory || result == vk::Result::eErrorOutOfHostMemory) {
+      if (result == vk::Result::eErrorOutOfDeviceMemory ||
+          result == vk::Result::eErrorOutOfHostMemory) {
         throw MemoryError(name + " ran out of memory (" + error.what() + ")");
       }
       is_lost_ = result == vk::Result::eErrorDeviceLost;
-      throw is_lost_ ? lost() : DeviceError(name + " failed (" + error.what() + "); update its driver, or use device='cpu'");
+      throw is_lost_ ? lost()
+                     : DeviceError(name + " failed (" + error.what() +
+                                   "); update its driver, or use device='cpu'");
     }
   }
 
@@ -49,7 +53,8 @@ class Slot {
    public:
     explicit Turn(Slot& slot) : slot_(slot) {
       if (slot.user_ == std::this_thread::get_id()) {
-        throw DeviceError("a signal handler cannot use the GPU while the call that it interrupted is using it");
+        throw DeviceError(
+            "a signal handler cannot use the GPU while the call that it interrupted is using it");
       }
       InterruptPoller poller;
       while (!slot.mutex_.try_lock_for(InterruptPoller::kPeriod)) poller.poll();
@@ -101,7 +106,8 @@ std::deque<Slot>& slots() {
 
 Plan plan_for(Slot& slot, Problem& problem) {
   if (!overrides.family.empty() && std::ranges::count(kFamilyNames, overrides.family) == 0) {
-    throw ValueError("TILEGEMM_GPU_KERNEL is '" + overrides.family + "', but the families are register, coopmat, gemv, interleaved and batched");
+    throw ValueError("TILEGEMM_GPU_KERNEL is '" + overrides.family +
+                     "', but the families are register, coopmat, gemv, interleaved and batched");
   }
   return make_plan(problem, slot.description(), overrides);
 }
@@ -117,7 +123,9 @@ std::vector<Description> describe_devices() {
 std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed) {
   return slots().at(device).use([&](Device& open) {
     std::shared_ptr<Buffer> buffer = open.pool.take(bytes);
-    if (zeroed) open.queue.append(0).buffer.fillBuffer(buffer->allocation->buffer(), buffer->offset, buffer->bytes, 0);
+    if (zeroed)
+      open.queue.append(0).buffer.fillBuffer(buffer->allocation->buffer(), buffer->offset,
+                                             buffer->bytes, 0);
     return buffer;
   });
 }
@@ -133,7 +141,8 @@ Explanation explain(int device, Problem& problem) {
   Slot& slot = slots().at(device);
   if (problem.is_empty()) return {"empty", {0, 0, 0}, {0, 0, 0}};
   const Plan plan = plan_for(slot, problem);
-  const DType element = plan.family == Family::Coopmat ? problem.matrices[kA].type : problem.accumulator;
+  const DType element =
+      plan.family == Family::Coopmat ? problem.matrices[kA].type : problem.accumulator;
   Explanation explanation{
       .kernel = std::string(name_of(plan.family)) + "_" + name_of(element),
       .tile = {plan.tile.m, plan.tile.n, plan.tile.k},
@@ -144,7 +153,8 @@ Explanation explain(int device, Problem& problem) {
   };
   for (const Role role : kRoles) {
     if (!problem.uses(role) || problem.matrices[role].memory != nullptr) continue;
-    explanation.copies.push_back(argument_name(role, plan.transposed) + (role == kOut ? ": downloaded" : ": uploaded"));
+    explanation.copies.push_back(argument_name(role, plan.transposed) +
+                                 (role == kOut ? ": downloaded" : ": uploaded"));
   }
   return explanation;
 }

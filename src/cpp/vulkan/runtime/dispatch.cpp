@@ -39,7 +39,8 @@ Constants constants_for(const Dispatch& dispatch) {
       .stages = word(tile.stages),
       .lanes = word(plan.lanes),
       .fragment = {word(plan.fragment.m), word(plan.fragment.n), word(plan.fragment.k)},
-      .activation = word(dispatch.finishes ? dispatch.problem.epilogue.activation : Activation::None),
+      .activation =
+          word(dispatch.finishes ? dispatch.problem.epilogue.activation : Activation::None),
       .out_aligned = word(dispatch.finishes && dispatch.views[kOut].has_aligned_runs(kN, 4, size)),
       .fits = {word(size[kM] % tile.m == 0), word(size[kN] % tile.n == 0),
                word(multiplies && size[kK] % (is_tiled(plan.family) ? tile.k : 4) == 0)},
@@ -52,7 +53,8 @@ Constants constants_for(const Dispatch& dispatch) {
   for (const Role role : {kA, kB}) {
     const View& view = dispatch.views[role];
     constants.along_k[role] = word(view.minor_axis() == kK);
-    constants.operand_aligned[role] = word(view.has_aligned_runs(view.minor_axis(), plan.family == Family::Coopmat ? 8 : 4, size));
+    constants.operand_aligned[role] = word(
+        view.has_aligned_runs(view.minor_axis(), plan.family == Family::Coopmat ? 8 : 4, size));
   }
   return constants;
 }
@@ -71,7 +73,8 @@ kp::Workgroup grid_for(const Dispatch& dispatch, const Description& device) {
 }
 
 vk::DescriptorBufferInfo range_of(const Buffer& buffer, Index begin, Index end) {
-  return {buffer.allocation->buffer(), static_cast<vk::DeviceSize>(buffer.offset + begin), static_cast<vk::DeviceSize>(end - begin)};
+  return {buffer.allocation->buffer(), static_cast<vk::DeviceSize>(buffer.offset + begin),
+          static_cast<vk::DeviceSize>(end - begin)};
 }
 
 // Binds only the bytes that the block covers, since a whole array may be past the device's range.
@@ -80,17 +83,20 @@ vk::DescriptorBufferInfo bind(const View& view, const Extents& size, Layout& lay
   const Index begin = round_down(view.address + span.begin, kBufferAlignment);
   const Index end = round_up(view.address + span.end, kBufferAlignment);
   const auto elements = [&](Index bytes) { return word(bytes / size_of(view.type)); };
-  layout = {elements(view.address - begin), elements(view.strides[kOuterBatch]), elements(view.strides[kInnerBatch]),
-            elements(view.strides[row_axis(view.role)]), elements(view.strides[col_axis(view.role)])};
+  layout = {elements(view.address - begin), elements(view.strides[kOuterBatch]),
+            elements(view.strides[kInnerBatch]), elements(view.strides[row_axis(view.role)]),
+            elements(view.strides[col_axis(view.role)])};
   return range_of(Buffer::of(view.memory), begin, end);
 }
 
 void set_scalars(Device& device, const Epilogue& epilogue) {
   if (epilogue.alpha.is_one && epilogue.beta.is_one) return;
   std::array<std::byte, 32> values{};
-  std::ranges::copy(epilogue.beta.bytes, std::ranges::copy(epilogue.alpha.bytes, values.begin()).out);
+  std::ranges::copy(epilogue.beta.bytes,
+                    std::ranges::copy(epilogue.alpha.bytes, values.begin()).out);
   if (device.scalars_are_set && values == device.scalar_values) return;
-  device.queue.append(0).buffer.updateBuffer(device.scalars.buffer(), 0, values.size(), values.data());
+  device.queue.append(0).buffer.updateBuffer(device.scalars.buffer(), 0, values.size(),
+                                             values.data());
   device.scalar_values = values;
   device.scalars_are_set = true;
 }
@@ -108,13 +114,15 @@ void record(Device& device, const Dispatch& dispatch) {
       .slice_depth = word(dispatch.plan.slice_depth),
       .inner_items = word(size[kInnerBatch]),
       .items = word(size[kOuterBatch] * size[kInnerBatch]),
-      .flags = word((dispatch.adds_partial_sums ? kAddsPartialSums : 0) | (dispatch.finishes ? kFinishes : 0) |
-                    (epilogue.alpha.is_one ? 0 : kHasAlpha) | (epilogue.beta.is_one ? 0 : kHasBeta)),
+      .flags = word((dispatch.adds_partial_sums ? kAddsPartialSums : 0) |
+                    (dispatch.finishes ? kFinishes : 0) | (epilogue.alpha.is_one ? 0 : kHasAlpha) |
+                    (epilogue.beta.is_one ? 0 : kHasBeta)),
   };
   std::array<vk::DescriptorBufferInfo, kBindingCount> ranges;
   ranges.fill({device.scalars.buffer(), 0, vk::WholeSize});
   for (const Role role : kRoles) {
-    if (reads(dispatch, role)) ranges[role] = bind(dispatch.views[role], size, arguments.layouts[role]);
+    if (reads(dispatch, role))
+      ranges[role] = bind(dispatch.views[role], size, arguments.layouts[role]);
   }
   if (const Buffer* sums = dispatch.partial_sums) {
     ranges[kPartialSumsBinding] = range_of(*sums, 0, lesser(sums->bytes, description.buffer_range));
@@ -125,11 +133,15 @@ void record(Device& device, const Dispatch& dispatch) {
   algorithm.setPushConstants(&arguments, sizeof arguments / 4, 4);
   set_scalars(device, epilogue);
 
-  const Queue::Command command = device.queue.append(work_of(dispatch.problem, dispatch.plan, size) / work_limit(description));
+  const Queue::Command command =
+      device.queue.append(work_of(dispatch.problem, dispatch.plan, size) / work_limit(description));
   device.handle.updateDescriptorSets(
-      vk::WriteDescriptorSet(command.descriptors, 0, 0, vk::DescriptorType::eStorageBuffer, {}, ranges), {});
+      vk::WriteDescriptorSet(command.descriptors, 0, 0, vk::DescriptorType::eStorageBuffer, {},
+                             ranges),
+      {});
   algorithm.recordBindCore(command.buffer);
-  command.buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, device.pipelines.layout(), 0, command.descriptors, {});
+  command.buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, device.pipelines.layout(), 0,
+                                    command.descriptors, {});
   algorithm.recordBindPush(command.buffer);
   algorithm.recordDispatch(command.buffer);
 }

@@ -9,7 +9,7 @@ namespace tilegemm::vulkan {
 struct Dispatch {
   const Problem& problem;
   const Plan& plan;
-  Extents size;  // For Family::Finish, K counts slices of partial sums.
+  Extents size;                        // For Family::Finish, K counts slices of partial sums.
   std::array<View, kRoleCount> views;  // All on the device, at the block's first element.
   const Buffer* partial_sums;
   bool adds_partial_sums;

@@ -14,10 +14,12 @@ class Executor {
     for (const Role role : kRoles) {
       views_[role] = View::of(problem, role);
       if (!problem.uses(role) || !views_[role].is_on_host()) continue;
-      staging_[role].buffer = device.pool.take(views_[role].staged(plan.block).span(plan.block).size());
+      staging_[role].buffer =
+          device.pool.take(views_[role].staged(plan.block).span(plan.block).size());
     }
     if (plan.needs_partial_sums(problem.k)) {
-      partial_sums_ = device.pool.take(plan.slices * quads_in(plan.block) * 4 * size_of(problem.accumulator));
+      partial_sums_ =
+          device.pool.take(plan.slices * quads_in(plan.block) * 4 * size_of(problem.accumulator));
     }
   }
 
@@ -54,7 +56,8 @@ class Executor {
 
   [[nodiscard]] Extents size_at(const Extents& start) const {
     Extents size;
-    for (const Axis axis : kAxes) size[axis] = lesser(plan_.block[axis], extents_[axis] - start[axis]);
+    for (const Axis axis : kAxes)
+      size[axis] = lesser(plan_.block[axis], extents_[axis] - start[axis]);
     return size;
   }
 
@@ -97,7 +100,8 @@ class Executor {
     if (!dispatch.finishes) {
       const Plan finish{.threads = kFinishThreads};
       dispatch.size[kK] = problem_.k == 0 ? 0 : plan_.slices;
-      record(device_, {problem_, finish, dispatch.size, dispatch.views, partial_sums_.get(), false, true});
+      record(device_,
+             {problem_, finish, dispatch.size, dispatch.views, partial_sums_.get(), false, true});
     }
     if (const Staging& out = staging_[kOut]; out.buffer) {
       device_.transfers.download(*out.buffer, views_[kOut].at(start), out.size);

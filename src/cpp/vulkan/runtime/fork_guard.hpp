@@ -15,8 +15,9 @@ inline void watch_for_fork() {
 
 inline void refuse_after_fork() {
   if (!inherited_by_fork) return;
-  throw DeviceError("this process was forked from one that had opened Vulkan, so it cannot use a GPU; "
-                    "start workers with multiprocessing's 'spawn' or 'forkserver' method, or use device='cpu'");
+  throw DeviceError(
+      "this process was forked from one that had opened Vulkan, so it cannot use a GPU; "
+      "start workers with multiprocessing's 'spawn' or 'forkserver' method, or use device='cpu'");
 }
 
 }  // namespace tilegemm::vulkan

@@ -14,7 +14,8 @@ constexpr Index kSlabBytes = kMiB;
 
 // Sizes that wander from call to call still find a cached buffer, for at most an eighth more.
 Index size_class(Index bytes) {
-  const auto power = static_cast<Index>(std::bit_ceil<std::size_t>(greater(bytes, kBufferAlignment)));
+  const auto power =
+      static_cast<Index>(std::bit_ceil<std::size_t>(greater(bytes, kBufferAlignment)));
   return power <= kSlabBytes / 4 ? power : round_up(bytes, lesser(power / 16, 32 * kMiB));
 }
 
@@ -23,7 +24,8 @@ Index size_class(Index bytes) {
 std::shared_ptr<Buffer> Pool::take(Index bytes) {
   const Description& device = adapter_.description;
   const auto refuse = [&](const std::string& reason) {
-    return MemoryError("cannot allocate " + std::to_string(bytes) + " bytes on " + device.name + ": " + reason);
+    return MemoryError("cannot allocate " + std::to_string(bytes) + " bytes on " + device.name +
+                       ": " + reason);
   };
   const Index largest = round_down(device.max_allocation, kBufferAlignment);
   if (bytes > largest) throw refuse("one array there holds at most " + std::to_string(largest));
@@ -34,7 +36,9 @@ std::shared_ptr<Buffer> Pool::take(Index bytes) {
     limit_cache();
     if (!try_grow(size)) {
       release_cache();
-      if (!try_grow(size)) throw refuse("its memory is full, with " + std::to_string(held_bytes_) + " bytes in use here");
+      if (!try_grow(size))
+        throw refuse("its memory is full, with " + std::to_string(held_bytes_) +
+                     " bytes in use here");
     }
     buffer = take_cached(size);
   }
@@ -64,7 +68,8 @@ bool Pool::try_grow(Index size) {
   if (held_bytes_ + bytes > adapter_.description.memory_bytes) return false;
   std::shared_ptr<Allocation> allocation;
   try {
-    allocation = std::make_shared<Allocation>(adapter_.handle, device_, bytes, Allocation::Place::Device);
+    allocation =
+        std::make_shared<Allocation>(adapter_.handle, device_, bytes, Allocation::Place::Device);
   } catch (const vk::OutOfDeviceMemoryError&) {
     return false;
   } catch (const vk::OutOfHostMemoryError&) {
@@ -73,7 +78,8 @@ bool Pool::try_grow(Index size) {
     return false;
   }
   held_bytes_ += bytes;
-  for (Index offset = 0; offset < bytes; offset += size) give_back(new Buffer{{}, allocation, offset, size});
+  for (Index offset = 0; offset < bytes; offset += size)
+    give_back(new Buffer{{}, allocation, offset, size});
   return true;
 }
 

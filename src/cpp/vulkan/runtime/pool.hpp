@@ -18,7 +18,9 @@ struct Buffer : DeviceMemory {
   Index offset = 0;
   Index bytes = 0;
 
-  static const Buffer& of(const DeviceMemory* memory) { return *static_cast<const Buffer*>(memory); }
+  static const Buffer& of(const DeviceMemory* memory) {
+    return *static_cast<const Buffer*>(memory);
+  }
 };
 
 // A buffer may be handed out again while work on it is still queued: the queue runs in order, with

@@ -11,23 +11,32 @@ using Clock = std::chrono::steady_clock;
 constexpr std::uint32_t kCommandsPerSubmission = 32;
 constexpr std::size_t kMaxRunning = 256;
 
-void record_barrier(vk::CommandBuffer buffer, vk::PipelineStageFlags next_stages, vk::AccessFlags next_access) {
+void record_barrier(vk::CommandBuffer buffer, vk::PipelineStageFlags next_stages,
+                    vk::AccessFlags next_access) {
   using enum vk::PipelineStageFlagBits;
-  const vk::MemoryBarrier barrier(vk::AccessFlagBits::eShaderWrite | vk::AccessFlagBits::eTransferWrite, next_access);
+  const vk::MemoryBarrier barrier(
+      vk::AccessFlagBits::eShaderWrite | vk::AccessFlagBits::eTransferWrite, next_access);
   buffer.pipelineBarrier(eComputeShader | eTransfer, next_stages, {}, barrier, {}, {});
 }
 
 }  // namespace
 
 Queue::Queue(vk::Device device, std::uint32_t family, vk::DescriptorSetLayout set_layout)
-    : device_(device), family_(family), queue_(device.getQueue(family, 0)), set_layout_(set_layout) {}
+    : device_(device),
+      family_(family),
+      queue_(device.getQueue(family, 0)),
+      set_layout_(set_layout) {}
 
 Queue::Submission Queue::make_submission() const {
   Submission made;
-  made.command_pool = device_.createCommandPoolUnique({vk::CommandPoolCreateFlagBits::eTransient, family_});
-  made.buffer = device_.allocateCommandBuffers({*made.command_pool, vk::CommandBufferLevel::ePrimary, 1}).front();
+  made.command_pool =
+      device_.createCommandPoolUnique({vk::CommandPoolCreateFlagBits::eTransient, family_});
+  made.buffer =
+      device_.allocateCommandBuffers({*made.command_pool, vk::CommandBufferLevel::ePrimary, 1})
+          .front();
   made.fence = device_.createFenceUnique({});
-  const vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer, kCommandsPerSubmission * kBindingCount);
+  const vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer,
+                                    kCommandsPerSubmission * kBindingCount);
   made.descriptor_pool = device_.createDescriptorPoolUnique({{}, kCommandsPerSubmission, size});
   const std::vector layouts(kCommandsPerSubmission, set_layout_);
   made.descriptors = device_.allocateDescriptorSets({*made.descriptor_pool, layouts});
@@ -49,7 +58,8 @@ Queue::Command Queue::append(double share) {
   if (commands_ == kCommandsPerSubmission || share_ + share > 1) submit();
   if (commands_ == 0) open();
   const Submission& current = idle_.back();
-  record_barrier(current.buffer, vk::PipelineStageFlagBits::eComputeShader | vk::PipelineStageFlagBits::eTransfer,
+  record_barrier(current.buffer,
+                 vk::PipelineStageFlagBits::eComputeShader | vk::PipelineStageFlagBits::eTransfer,
                  eShaderRead | eShaderWrite | eTransferRead | eTransferWrite);
   share_ += share;
   return {current.buffer, current.descriptors[commands_++], submitted_ + 1};

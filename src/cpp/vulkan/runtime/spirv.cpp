@@ -51,7 +51,8 @@ void require_mode(Words& module, Mode mode, const Words& widths) {
   insert_instruction(module, module.begin() + kHeaderWords, kOpCapability, {mode.capability});
   for (const std::uint32_t width : widths) {
     const auto entry_point = find_instruction(module, kOpEntryPoint);
-    insert_instruction(module, next_instruction(entry_point), kOpExecutionMode, {entry_point[2], mode.execution_mode, width});
+    insert_instruction(module, next_instruction(entry_point), kOpExecutionMode,
+                       {entry_point[2], mode.execution_mode, width});
   }
 }
 

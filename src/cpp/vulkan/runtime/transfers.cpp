@@ -24,8 +24,11 @@ void Transfers::download(const Buffer& buffer, const View& host, const Extents& 
   transfer(host, size, buffer, true);
 }
 
-void Transfers::transfer(const View& host, const Extents& size, const Buffer& buffer, bool is_download) {
-  if (!ring_) ring_ = std::make_unique<Allocation>(adapter_.handle, device_, kRingBytes, Allocation::Place::Host);
+void Transfers::transfer(const View& host, const Extents& size, const Buffer& buffer,
+                         bool is_download) {
+  if (!ring_)
+    ring_ =
+        std::make_unique<Allocation>(adapter_.handle, device_, kRingBytes, Allocation::Place::Host);
   const Index lines = size[kOuterBatch] * size[kInnerBatch] * size[host.major_axis()];
   const Index cols = size[host.minor_axis()];
   const Index pitch = host.staged_line_length(size) * size_of(host.type);
@@ -34,7 +37,9 @@ void Transfers::transfer(const View& host, const Extents& size, const Buffer& bu
 
   for (Index line = 0; line < lines; line += piece_lines) {
     for (Index col = 0; col < cols; col += piece_cols) {
-      const Piece piece{host, size, line, lesser(piece_lines, lines - line), col, lesser(piece_cols, cols - col), pitch};
+      const Piece piece{
+          host, size, line, lesser(piece_lines, lines - line), col, lesser(piece_cols, cols - col),
+          pitch};
       Use use{piece, reserve(piece.bytes()), 0, is_download};
       if (!is_download) copy_on_host(use);
 
@@ -42,9 +47,11 @@ void Transfers::transfer(const View& host, const Extents& size, const Buffer& bu
       const auto on_device = static_cast<vk::DeviceSize>(buffer.offset + piece.offset());
       const auto in_ring = static_cast<vk::DeviceSize>(use.ring_offset);
       if (is_download) {
-        command.buffer.copyBuffer(buffer.allocation->buffer(), ring_->buffer(), vk::BufferCopy(on_device, in_ring, piece.bytes()));
+        command.buffer.copyBuffer(buffer.allocation->buffer(), ring_->buffer(),
+                                  vk::BufferCopy(on_device, in_ring, piece.bytes()));
       } else {
-        command.buffer.copyBuffer(ring_->buffer(), buffer.allocation->buffer(), vk::BufferCopy(in_ring, on_device, piece.bytes()));
+        command.buffer.copyBuffer(ring_->buffer(), buffer.allocation->buffer(),
+                                  vk::BufferCopy(in_ring, on_device, piece.bytes()));
       }
       use.serial = command.serial;
       uses_.push_back(use);
@@ -56,7 +63,8 @@ void Transfers::transfer(const View& host, const Extents& size, const Buffer& bu
 Index Transfers::reserve(Index bytes) {
   if (uses_.size() >= kMaxUses) retire_oldest();
   while (!uses_.empty()) {
-    const Index head = round_up(uses_.back().ring_offset + uses_.back().piece.bytes(), kBufferAlignment);
+    const Index head =
+        round_up(uses_.back().ring_offset + uses_.back().piece.bytes(), kBufferAlignment);
     const Index tail = uses_.front().ring_offset;
     const bool has_wrapped = uses_.back().ring_offset < tail;
     if (head + bytes <= (has_wrapped ? tail : kRingBytes)) return head;
@@ -103,9 +111,13 @@ void Transfers::copy_on_host(const Use& use) const {
         start[major] = (piece.first_line + line) % piece.size[major];
         start[minor] = piece.first_col + col;
         const Index lines = lesser(end - line, piece.size[major] - start[major]);
-        const Matrix outside{host.at(start).address, host.strides[major], host.strides[minor], host.type, host.swapped};
-        const Matrix inside = Matrix::rows_at(ring_->mapped() + use.ring_offset, piece.pitch, host.type).at(line, col);
-        strided_copy(use.is_download ? inside : outside, use.is_download ? outside : inside, lines, lesser(task_cols, piece.cols - col));
+        const Matrix outside{host.at(start).address, host.strides[major], host.strides[minor],
+                             host.type, host.swapped};
+        const Matrix inside =
+            Matrix::rows_at(ring_->mapped() + use.ring_offset, piece.pitch, host.type)
+                .at(line, col);
+        strided_copy(use.is_download ? inside : outside, use.is_download ? outside : inside, lines,
+                     lesser(task_cols, piece.cols - col));
         line += lines;
       }
     }

@@ -13,7 +13,8 @@ namespace tilegemm::vulkan {
 
 class Transfers {
  public:
-  Transfers(const Adapter& adapter, vk::Device device, Queue& queue) : adapter_(adapter), device_(device), queue_(queue) {}
+  Transfers(const Adapter& adapter, vk::Device device, Queue& queue)
+      : adapter_(adapter), device_(device), queue_(queue) {}
 
   // `buffer` holds the block in the layout of `host.staged(size)`, and `size` is 1 wherever `host`
   // repeats. An upload is done with the host
@@ -36,7 +37,9 @@ class Transfers {
     Index cols;
     Index pitch;
 
-    [[nodiscard]] Index offset() const { return first_line * pitch + first_col * size_of(host.type); }
+    [[nodiscard]] Index offset() const {
+      return first_line * pitch + first_col * size_of(host.type);
+    }
     [[nodiscard]] Index bytes() const { return (lines - 1) * pitch + cols * size_of(host.type); }
   };
 
