@@ -50,9 +50,24 @@ CHUNK first_of(CHUNK chunk, int count) {
   return chunk;
 }
 
+struct FETCHED {
+  CHUNK first;
+  CHUNK second;
+};
+
+uvec2 to_elements(vec4 finite) {
+#ifdef ELEMENT_F16
+  return uvec2(packHalf2x16(finite.xy), packHalf2x16(finite.zw));
+#else
+  return upper_halves(floatBitsToUint(finite) + 0x8000u);
+#endif
+}
+
 #define NAME(name) a_##name
+#define TYPE A_TYPE
 #include "include/raw_chunk.glsl"
 #define NAME(name) b_##name
+#define TYPE B_TYPE
 #include "include/raw_chunk.glsl"
 #include "include/stage.glsl"
 
@@ -84,30 +99,47 @@ void clear_sums() {
   }
 }
 
-void multiply_stage(uint stage) {
+A_FRAGMENT load_a(uint plane, uint down, uint k) {
+  const uint row = fragment_origin(down, 0).x;
+  A_FRAGMENT a;
+  if (A_ALONG_K) {
+    coopMatLoad(a, stages, plane + a_slot(row, k / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS, ROW_MAJOR);
+  } else {
+    coopMatLoad(a, stages, plane + a_slot(k, row / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS, COLUMN_MAJOR);
+  }
+  return a;
+}
+
+B_FRAGMENT load_b(uint plane, uint across, uint k) {
+  const uint col = fragment_origin(0, across).y;
+  const uint first = plane + a_stage_size;
+  B_FRAGMENT b;
+  if (B_ALONG_K) {
+    coopMatLoad(b, stages, first + b_slot(col, k / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS, COLUMN_MAJOR);
+  } else {
+    coopMatLoad(b, stages, first + b_slot(k, col / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS, ROW_MAJOR);
+  }
+  return b;
+}
+
+const uint STEPS = TILE_K / FRAGMENT_K;
+
+// With two planes, the product of the low parts is too small to matter.
+void multiply_steps(uint stage, uint first_step, uint end_step) {
   if (!owns_a_part()) return;
-  const uint a_pitch = a_line_chunks + PAD_CHUNKS;
-  const uint b_pitch = b_line_chunks + PAD_CHUNKS;
-  [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
-    B_FRAGMENT b[FRAGMENTS_ACROSS];
-    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-      const uint col = fragment_origin(0, across).y;
-      if (B_ALONG_K) {
-        coopMatLoad(b[across], stages, stage + a_stage_size + b_slot(col, k / CHUNK_LENGTH), b_pitch, COLUMN_MAJOR);
-      } else {
-        coopMatLoad(b[across], stages, stage + a_stage_size + b_slot(k, col / CHUNK_LENGTH), b_pitch, ROW_MAJOR);
-      }
-    }
-    [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
-      const uint row = fragment_origin(down, 0).x;
-      A_FRAGMENT a;
-      if (A_ALONG_K) {
-        coopMatLoad(a, stages, stage + a_slot(row, k / CHUNK_LENGTH), a_pitch, ROW_MAJOR);
-      } else {
-        coopMatLoad(a, stages, stage + a_slot(k, row / CHUNK_LENGTH), a_pitch, COLUMN_MAJOR);
-      }
+  [[unroll]] for (uint k = first_step * FRAGMENT_K; k < end_step * FRAGMENT_K; k += FRAGMENT_K) {
+    [[unroll]] for (uint b_plane = 0; b_plane < PLANES; ++b_plane) {
+      B_FRAGMENT b[FRAGMENTS_ACROSS];
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-        sums[down][across] = coopMatMulAdd(a, b[across], sums[down][across]);
+        b[across] = load_b(stage + b_plane * PLANE_SIZE, across, k);
+      }
+      [[unroll]] for (uint a_plane = 0; a_plane + b_plane < PLANES; ++a_plane) {
+        [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
+          const A_FRAGMENT a = load_a(stage + a_plane * PLANE_SIZE, down, k);
+          [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+            sums[down][across] = coopMatMulAdd(a, b[across], sums[down][across]);
+          }
+        }
       }
     }
   }

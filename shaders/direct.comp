@@ -20,14 +20,17 @@ uint b_origin;
 uint row;
 uint col;
 
-// Adds the terms for `k` up to `k + 4`, of which `depth` exist.
-void add_terms(uint k, uint depth) {
+// Adds the four terms from `run + 4 * part`, of which `depth` exist. `whole_run` promises that all
+// the terms of the run do.
+void add_terms(uint run, uint part, uint depth, bool whole_run) {
+  const uint k = run + 4 * part;
   const uint cols = columns_from(col);
   QUAD b[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (B_ALONG_K) {
+      const uint line = b_origin + (col + min(i, cols - 1)) * args.b.col;
       const uint step = B_ALIGNED ? 1 : args.b.row;
-      b[i] = b_read_quad(b_origin + (col + min(i, cols - 1)) * args.b.col + k * step, step, depth, B_ALIGNED);
+      b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, part) : b_read_quad(line + k * step, step, depth, B_ALIGNED);
     } else {
       b[i] = b_read_quad(b_origin + (k + min(i, depth - 1)) * args.b.row + col * args.b.col, args.b.col, cols, B_ALIGNED);
     }
@@ -36,11 +39,24 @@ void add_terms(uint k, uint depth) {
   [[unroll]] for (uint r = 0; r < PART_M; ++r) {
     const bool aligned = A_ALIGNED && A_ALONG_K;
     const uint step = aligned ? 1 : args.a.col;
-    const uint line = M_FITS ? row + r : min(row + r, args.m - 1);
-    const QUAD a = a_read_quad(a_origin + line * args.a.row + k * step, step, depth, aligned);
+    const uint line = a_origin + (M_FITS ? row + r : min(row + r, args.m - 1)) * args.a.row;
+    const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, part) : a_read_quad(line + k * step, step, depth, aligned);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       if (i < depth) multiply_add(sums[r], a[i], b[i]);
     }
+  }
+}
+
+// The lanes take turns at runs of K, up to `end`.
+void add_slice(uint run, uint end) {
+  // TILE_K terms a round keep several loads in flight.
+  for (; run + (TILE_K - RUN_LENGTH) * LANES + RUN_LENGTH <= end; run += TILE_K * LANES) {
+    [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += RUN_LENGTH) {
+      [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) add_terms(run + ahead * LANES, part, 4, true);
+    }
+  }
+  for (; run < end; run += RUN_LENGTH * LANES) {
+    for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);
   }
 }
 
@@ -70,13 +86,7 @@ void main() {
 
   [[unroll]] for (uint r = 0; r < PART_M; ++r) sums[r] = ZERO_QUAD;
   if (item < args.items) {
-    const uint end = min((slice + 1) * args.slice_depth, args.k);
-    uint k = slice * args.slice_depth + 4 * lane;
-    // TILE_K terms a round keep several loads in flight.
-    for (; k + (TILE_K - 4) * LANES + 4 <= end; k += TILE_K * LANES) {
-      [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += 4) add_terms(k + ahead * LANES, 4);
-    }
-    for (; k < end; k += 4 * LANES) add_terms(k, K_FITS ? 4 : min(4, end - k));
+    add_slice(slice * args.slice_depth + RUN_LENGTH * lane, min((slice + 1) * args.slice_depth, args.k));
   }
   [[unroll]] for (uint r = 0; r < PART_M; ++r) {
     const QUAD total = add_lanes(sums[r], lane);

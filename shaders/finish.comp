@@ -13,8 +13,8 @@ void copy(uint item, uint row, uint col) {
   const uint count = columns_from(col);
   uvec4 bits[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) {
-    bits[i] = c_bits(element_index(args.c, item, row, col + min(i, count - 1)));
-    if (!keeps_bits()) bits[i] = encode(c_decode(bits[i]));
+    const uint index = element_index(args.c, item, row, col + min(i, count - 1));
+    bits[i] = keeps_bits() ? c_bits(index) : encode(c_read(index));
   }
   write_quad_bits(item, row, col, bits, count);
 }

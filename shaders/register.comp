@@ -6,6 +6,9 @@
 #include "include/epilogue.glsl"
 
 #define CHUNK QUAD
+#define FETCHED QUAD
+#define a_unpack(fetched, plane) fetched
+#define b_unpack(fetched, plane) fetched
 #define a_read_chunk a_read_quad
 #define b_read_chunk b_read_quad
 const uint CHUNK_LENGTH = 4;
@@ -41,8 +44,10 @@ void read_block(uint first, uint line_chunks, bool along_k, out QUAD quads[4]) {
   if (along_k) transpose_quads(quads);
 }
 
-void multiply_stage(uint stage) {
-  [[unroll]] for (uint step = 0; step < TILE_K / 4; ++step) {
+const uint STEPS = TILE_K / 4;
+
+void multiply_steps(uint stage, uint first_step, uint end_step) {
+  [[unroll]] for (uint step = first_step; step < end_step; ++step) {
     QUAD a[BLOCKS_DOWN][4];
     QUAD b[BLOCKS_ACROSS][4];
     [[unroll]] for (uint down = 0; down < BLOCKS_DOWN; ++down) {

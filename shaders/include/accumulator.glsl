@@ -1,6 +1,7 @@
 // The type that sums are held in, fixed when the shader is compiled: SUM is one value, QUAD four
 // neighbours, and PART a real or integer scalar of the same precision.
 #include "narrow_floats.glsl"
+#include "q8.glsl"
 
 #if defined(SUM_I32)
 #define PART uint
@@ -91,7 +92,15 @@ PART from_integer64(uvec2 words, bool is_signed) {
   // Converting the magnitude keeps the two halves from cancelling.
   const bool negative = is_signed && int(words.y) < 0;
   if (negative) words = uvec2(-words.x, ~words.y + uint(words.x == 0));
-  const PART magnitude = fma(PART(words.y), PART(4294967296.0), PART(words.x));
+#ifdef IS_DOUBLE
+  const PART magnitude = PART(words.y) * 4294967296.0lf + PART(words.x);
+#else
+  // The top 32 bits, with the lowest standing for all the rest, round as the whole would.
+  const int shift = findMSB(words.y) + 1;
+  const uint dropped = shift == 32 ? words.x : words.x & (1u << shift) - 1;
+  const uint top = shift == 32 ? words.y : words.y << 1 << 31 - shift | words.x >> shift;
+  const PART magnitude = ldexp(PART(top | uint(dropped != 0)), shift);
+#endif
   return negative ? -magnitude : magnitude;
 #endif
 }

@@ -1,4 +1,4 @@
-// What the host tells every shader. src/cpp/vulkan/shader_interface.hpp is the other side.
+// What the host tells every shader. src/cpp/vulkan/runtime/shader_interface.hpp is the other side.
 #extension GL_EXT_control_flow_attributes : require
 
 #include "dtypes.glsl"
@@ -37,6 +37,10 @@ layout(constant_id = 22) const bool M_FITS = false;
 layout(constant_id = 23) const bool N_FITS = false;
 layout(constant_id = 24) const bool K_FITS = false;
 layout(constant_id = 25) const bool IS_COPY = false;
+// Neighbours along K that one thread of the direct shader takes together.
+layout(constant_id = 26) const uint RUN_LENGTH = 4;
+// 2 if each operand is staged as a high and a low 16-bit part.
+layout(constant_id = 27) const uint PLANES = 1;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {

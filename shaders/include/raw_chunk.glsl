@@ -1,7 +1,7 @@
-// Reads eight elements without converting them, for the matrix units. Included once for each
-// operand, with NAME() defined.
+// Brings eight elements of an operand to the matrix units. Included once for each, with NAME() and
+// TYPE defined. They are fetched as they lie, and converted only once they have arrived.
 
-CHUNK NAME(read_chunk)(uint index, uint step, uint count, bool aligned) {
+CHUNK NAME(read_raw)(uint index, uint step, uint count, bool aligned) {
 #if ELEMENT_BITS == 16
   if (aligned) return NAME(fours)[index / 8];
 #else
@@ -25,4 +25,29 @@ CHUNK NAME(read_chunk)(uint index, uint step, uint count, bool aligned) {
   return chunk;
 }
 
+FETCHED NAME(read_chunk)(uint index, uint step, uint count, bool aligned) {
+#if ELEMENT_BITS == 16
+  if (PLANES == 2) {
+    const uint skipped = min(4, count - 1);
+    return FETCHED(floatBitsToUint(NAME(read_quad)(index, step, count, aligned)),
+                   floatBitsToUint(NAME(read_quad)(index + (aligned ? 4 : skipped * step), step, count - skipped, aligned)));
+  }
+  if (IS_Q8(TYPE)) return FETCHED(CHUNK(NAME(pairs)[index / 8], scale_word(TYPE, index), index), CHUNK(0));
+#endif
+  return FETCHED(NAME(read_raw)(index, step, count, aligned), CHUNK(0));
+}
+
+CHUNK NAME(unpack)(FETCHED fetched, uint plane) {
+  const CHUNK first = fetched.first;
+#if ELEMENT_BITS == 16
+  if (PLANES == 2) return CHUNK(bfloat16_parts(first, plane), bfloat16_parts(fetched.second, plane));
+  if (IS_Q8(TYPE)) {
+    const float scale = scale_in(first.z, TYPE, first.w);
+    return CHUNK(to_elements(dequantise(first.x, scale)), to_elements(dequantise(first.y, scale)));
+  }
+#endif
+  return first;
+}
+
 #undef NAME
+#undef TYPE

@@ -34,37 +34,59 @@ SUM NAME(decode)(uvec4 bits) {
   return from_part(from_integer64(bits.xy, TYPE == I64));
 }
 
-SUM NAME(read)(uint index) { return NAME(decode)(NAME(bits)(index)); }
+SUM NAME(read)(uint index) {
+  const uvec4 bits = NAME(bits)(index);
+#ifndef IS_INTEGER
+  if (IS_Q8(TYPE)) return from_part(dequantise(bits.x, scale_of(TYPE, index)).x);
+#endif
+  return NAME(decode)(bits);
+}
+
+// Four neighbours of at most 32 bits, from the words that hold them. `index` finds a Q8_0 scale.
+QUAD NAME(decode_quad)(uvec4 words, uint index) {
+  QUAD quad;
+#ifndef IS_INTEGER
+  if (IS_Q8(TYPE) || TYPE == F16) {
+    const vec4 floats = TYPE == F16 ? vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y))
+                                    : dequantise(words.x, scale_of(TYPE, index));
+    [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = from_part(floats[i]);
+    return quad;
+  }
+#endif
+  if (NAME(size) == 2) words = words.xxyy >> uvec4(0, 16, 0, 16);
+  if (NAME(size) == 1) words = words.xxxx >> uvec4(0, 8, 16, 24);
+  [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = NAME(decode)(uvec4(words[i]));
+  return quad;
+}
 
 // Four elements `step` apart, of which only the first `count` exist; the last of those repeats.
 // If `aligned`, they are contiguous, `index` is a multiple of 4, and all four may be loaded.
 QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
-  uvec4 bits[4];
+  QUAD quad;
   if (!aligned || NAME(size) == 16) {
-    [[unroll]] for (uint i = 0; i < 4; ++i) bits[i] = NAME(bits)(index + min(i, count - 1) * step);
+    [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = NAME(read)(index + min(i, count - 1) * step);
   } else if (NAME(size) == 8) {
     [[unroll]] for (uint i = 0; i < 2; ++i) {
-      bits[2 * i] = NAME(fours)[index / 2 + i];
-      bits[2 * i + 1] = bits[2 * i].zwzw;
+      const uvec4 two = NAME(fours)[index / 2 + i];
+      quad[2 * i] = NAME(decode)(two);
+      quad[2 * i + 1] = NAME(decode)(two.zwzw);
     }
   } else {
-    uvec4 words;
-    if (NAME(size) == 4) {
-      words = NAME(fours)[index / 4];
-    } else if (NAME(size) == 2) {
-      const uvec2 pair = NAME(pairs)[index / 4];
-#ifdef SUM_F32
-      if (TYPE == F16) return QUAD(unpackHalf2x16(pair.x), unpackHalf2x16(pair.y));
-#endif
-      words = pair.xxyy >> uvec4(0, 16, 0, 16);
-    } else {
-      words = uvec4(NAME(words)[index / 4]) >> uvec4(0, 8, 16, 24);
-    }
-    [[unroll]] for (uint i = 0; i < 4; ++i) bits[i] = uvec4(words[i]);
+    const uvec4 words = NAME(size) == 4   ? NAME(fours)[index / 4]
+                        : NAME(size) == 2 ? NAME(pairs)[index / 4].xyxy
+                                          : uvec4(NAME(words)[index / 4]);
+    quad = NAME(decode_quad)(words, index);
   }
-  QUAD quad;
-  [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = NAME(decode)(bits[i]);
   return quad;
+}
+
+// Quad number `part` of an aligned run of RUN_LENGTH elements. Parts that share 16 bytes ask for
+// the same load, which the driver does once.
+QUAD NAME(read_quad_of_run)(uint run, uint part) {
+  if (NAME(size) > 2 || NAME(size) * RUN_LENGTH < 16) return NAME(read_quad)(run + 4 * part, 1, 4, true);
+  const uint word = part * NAME(size);
+  const uvec4 words = NAME(fours)[run / (16 / NAME(size)) + word / 4];
+  return NAME(decode_quad)(uvec4(words[word % 4], words[word % 4 | 1], 0, 0), run);
 }
 
 #undef NAME

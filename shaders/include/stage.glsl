@@ -1,5 +1,6 @@
 // The tiles of `a` and `b` in shared memory. A tile kind first defines the unit they move in:
-//   CHUNK, CHUNK_LENGTH, a_read_chunk, b_read_chunk, first_of
+//   CHUNK, CHUNK_LENGTH and first_of
+//   FETCHED, which a_read_chunk and b_read_chunk give, and a_unpack and b_unpack make a CHUNK of
 //   PAD_CHUNKS after every PAD_EVERY lines, to spread its reads over the banks
 
 #define NAME(name) a_##name
@@ -22,17 +23,21 @@
 #define ALIGNED B_ALIGNED
 #include "stage_side.glsl"
 
-// Each stage is the tile of `a`, then the tile of `b`.
-const uint STAGE_SIZE = a_stage_size + b_stage_size;
+// Each plane of a stage is the tile of `a`, then the tile of `b`.
+const uint PLANE_SIZE = a_stage_size + b_stage_size;
+const uint STAGE_SIZE = PLANES * PLANE_SIZE;
 shared CHUNK stages[STAGES * STAGE_SIZE];
 
 void stash(uint stage, uint k) {
   uvec2 position;
   uint slot;
-  [[unroll]] for (uint turn = 0; turn < a_turns; ++turn) {
-    if (a_locate(turn, position, slot)) stages[stage + slot] = a_staged(turn, position, k);
-  }
-  [[unroll]] for (uint turn = 0; turn < b_turns; ++turn) {
-    if (b_locate(turn, position, slot)) stages[stage + a_stage_size + slot] = b_staged(turn, position, k);
+  [[unroll]] for (uint plane = 0; plane < PLANES; ++plane) {
+    const uint first = stage + plane * PLANE_SIZE;
+    [[unroll]] for (uint turn = 0; turn < a_turns; ++turn) {
+      if (a_locate(turn, position, slot)) stages[first + slot] = a_staged(turn, plane, position, k);
+    }
+    [[unroll]] for (uint turn = 0; turn < b_turns; ++turn) {
+      if (b_locate(turn, position, slot)) stages[first + a_stage_size + slot] = b_staged(turn, plane, position, k);
+    }
   }
 }

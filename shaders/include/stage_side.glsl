@@ -11,7 +11,7 @@ const uint NAME(chunks) = NAME(lines) * NAME(line_chunks);
 const uint NAME(turns) = (NAME(chunks) + THREADS - 1) / THREADS;
 const uint NAME(stage_size) = NAME(chunks) + NAME(lines) / PAD_EVERY * PAD_CHUNKS;
 
-CHUNK NAME(fetched)[NAME(turns)];
+FETCHED NAME(fetched)[NAME(turns)];
 
 uint NAME(slot)(uint line, uint chunk) {
   return line * NAME(line_chunks) + line / PAD_EVERY * PAD_CHUNKS + chunk;
@@ -45,10 +45,11 @@ void NAME(fetch)(uint origin, uint side_start, uint k) {
 }
 
 // What goes in `slot` of the stage, given the fetched chunk at `position` in the tile from `k`.
-CHUNK NAME(staged)(uint turn, uvec2 position, uint k) {
-  if (K_FITS) return NAME(fetched)[turn];
+CHUNK NAME(staged)(uint turn, uint plane, uvec2 position, uint k) {
+  const CHUNK chunk = NAME(unpack)(NAME(fetched)[turn], plane);
+  if (K_FITS) return chunk;
   const int left = int(args.k - k - position.y);
-  return first_of(NAME(fetched)[turn], ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
+  return first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
 }
 
 #undef NAME

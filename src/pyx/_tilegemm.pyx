@@ -24,6 +24,7 @@ native.install(DeviceError)
 include "dtypes.pxi"
 include "device_view.pxi"
 include "arguments.pxi"
+include "weights.pxi"
 include "scalars.pxi"
 include "gemm.pxi"
 include "machines.pxi"

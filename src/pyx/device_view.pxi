@@ -112,7 +112,7 @@ def copy(source, target):
     cdef Problem problem
     cdef Shape shape
     cdef int device = CPU
-    source = take_array(source, "the source", reading, &device)
+    source = take_operand(source, "the source", reading, &device)
     target = take_array(target, "the target", writing, &device)
     native.normalise_copy(reading, writing, problem)
     if native.may_overlap(reading, writing):

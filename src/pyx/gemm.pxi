@@ -80,8 +80,12 @@ cdef object evaluate(
     cdef Shape shape
     cdef optional[DType] wanted_type, out_type
     cdef int home = CPU
-    a = take_array(a, "a", call.a, &home)
-    b = take_array(b, "b", call.b, &home)
+    a = take_operand(a, "a", call.a, &home)
+    cdef bint is_packed = not cnp.PyArray_CheckExact(b) and isinstance(b, PackedWeights)
+    if is_packed:
+        (<PackedWeights>b).describe(call.b, call.b_panels)
+    else:
+        b = take_operand(b, "b", call.b, &home)
     cdef int result_home = home
     if c is not None:
         c = take_array(c, "c", call.c, &home)
@@ -101,11 +105,16 @@ cdef object evaluate(
         wanted_type = element_type(np.dtype(dtype), "dtype")
     call.trans_a, call.trans_b, call.trans_out = trans_a, trans_b, trans_out
     read_options(activation, precision, call)
-    call.types = native.product_types(call.a.type, call.b.type, wanted_type, out_type)
+    call.types = native.product_types(call.a, call.b, wanted_type, out_type)
     read_scalars(alpha, beta, call)
     native.check_call(call, shape)
 
     cdef int place = computing_device(device, home)
+    if is_packed and place == AUTOMATIC:
+        place = CPU
+    if is_packed and (place != CPU or trans_b):
+        b = take_array(b, "b", call.b, &home)  # Only this one layout has kernels for panels.
+        call.b_panels.cols = 0
     cdef Index[native.kMaxDims] strides
     cdef Problem problem
     cdef bint keeps_out = call.has_out and not native.out_may_clobber_input(call)

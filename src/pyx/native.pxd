@@ -29,13 +29,23 @@ cdef extern from "core/dtype.hpp" namespace "tilegemm" nogil:
 
 
 cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
-    enum: kMaxDims
+    enum:
+        kMaxDims
+        kScaleBlock
 
     cdef enum class Activation(uint8_t):
         pass
 
     cdef cppclass DeviceMemory:
         pass
+
+    cdef cppclass Scales:
+        Index values_address, address
+        DType type
+        DeviceMemory* memory
+
+    cdef cppclass Panels:
+        Index cols, stride
 
     cdef cppclass Bytes16 "std::array<std::byte, 16>":
         void* data()
@@ -64,6 +74,7 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
         const Index* strides
         DType type
         cbool swapped
+        const Scales* scales
 
     cdef cppclass Shape:
         int ndim
@@ -75,11 +86,12 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
     cdef cppclass Call:
         Array a, b, c, bias, out
         cbool has_c, has_out, trans_a, trans_b, trans_out, allows_shortcuts
+        Panels b_panels
         ProductTypes types
         Epilogue epilogue
 
     ProductTypes product_types(
-        DType, DType, optional[DType], optional[DType]
+        const Array&, const Array&, optional[DType], optional[DType]
     ) except +raise_in_python
     void check_call(const Call&, Shape&) except +raise_in_python
     void normalise(const Call&, Problem&)
@@ -122,8 +134,13 @@ cdef extern from "cpu/backend.hpp" namespace "tilegemm::cpu" nogil:
     void cpu_multiply "tilegemm::cpu::multiply"(Problem&) except +raise_in_python
     Explanation cpu_explain "tilegemm::cpu::explain"(Problem&) except +raise_in_python
     double estimate_seconds(const Problem&) except +raise_in_python
+    Index panel_cols(DType) except +raise_in_python
     double measure_peak() except +raise_in_python
     double measure_read_rate(const void*, Index) except +raise_in_python
+
+
+cdef extern from "cpu/quantise.hpp" namespace "tilegemm::cpu" nogil:
+    void quantise(const Array&, const Array&, const Array&) except +raise_in_python
 
 
 cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:

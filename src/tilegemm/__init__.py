@@ -5,6 +5,8 @@ from tilegemm._device_array import DeviceArray, empty, zeros
 from tilegemm._devices import Device, devices
 from tilegemm._errors import DeviceError
 from tilegemm._explain import Plan, explain
+from tilegemm._packed import PackedMatrix, pack
+from tilegemm._quantized import QuantizedMatrix, quantize
 from tilegemm._threads import set_num_threads
 from tilegemm._tilegemm import gemm, get_num_threads, synchronize
 from tilegemm._to_device import to_device
@@ -14,13 +16,17 @@ __all__ = [
     "Device",
     "DeviceArray",
     "DeviceError",
+    "PackedMatrix",
     "Plan",
+    "QuantizedMatrix",
     "__version__",
     "devices",
     "empty",
     "explain",
     "gemm",
     "get_num_threads",
+    "pack",
+    "quantize",
     "set_num_threads",
     "synchronize",
     "to_device",

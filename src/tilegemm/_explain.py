@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilegemm import _tilegemm
+from tilegemm import _foreign, _tilegemm
 
 
 class Plan(NamedTuple):
@@ -38,13 +38,19 @@ class Plan(NamedTuple):
 
 
 def explain(a: Any, b: Any, **options: Any) -> Plan:
-    """The plan that ``gemm(a, b, **options)`` would run. Nothing is computed or allocated.
+    """The plan that ``gemm(a, b, **options)`` would run. Nothing is computed.
 
     >>> plan = tilegemm.explain(numpy.ones((2, 3), "int8"), numpy.ones(3, "int8"))
     >>> plan.device, plan.shape, plan.dtype
     ('cpu', (2,), dtype('int32'))
     """
+    if _foreign.is_dask(a, b):
+        raise TypeError("explain takes one block of a Dask array, not the whole")
     fields = _tilegemm.explain(a, b, **options)
+    reads_panels = fields["device"] == "cpu" and not options.get("trans_b")
+    for name, operand, is_unpacked in (("a", a, True), ("b", b, not reads_panels)):
+        if isinstance(operand, _tilegemm.PackedWeights) and is_unpacked:
+            fields["copies"].append(f"{name}: unpacked whole")
     for sequence in ("shape", "tile", "block", "copies"):
         fields[sequence] = tuple(fields[sequence])
     return Plan(**fields)

@@ -8,8 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from tilegemm import _foreign, _tilegemm
 from tilegemm._device_array import DeviceArray, empty
 from tilegemm._devices import Device, gpu_index, is_cpu
+from tilegemm._quantized import QuantizedMatrix
 
 
+@overload
+def to_device(x: QuantizedMatrix, device: str | Device = ...) -> QuantizedMatrix: ...
 @overload
 def to_device(x: DeviceArray | ArrayLike, device: Literal["cpu"]) -> NDArray[Any]: ...  # type: ignore[overload-overlap]
 @overload
@@ -17,13 +20,18 @@ def to_device(x: DeviceArray | ArrayLike, device: str | Device = ...) -> DeviceA
 def to_device(x: Any, device: str | Device = "vulkan") -> Any:
     """Copies `x` to a GPU as a DeviceArray or, for "cpu", gives it as a NumPy array.
 
-    An array that is already there is returned as it is.
+    A QuantizedMatrix stays one. What is already there is returned as it is.
 
     >>> on_gpu = tilegemm.to_device(numpy.eye(2, dtype="float32"), "vulkan")
     >>> tilegemm.to_device(on_gpu, "cpu")
     array([[1., 0.],
            [0., 1.]], dtype=float32)
     """
+    if isinstance(x, QuantizedMatrix):
+        if x.device == ("cpu" if is_cpu(device) else f"vulkan:{gpu_index(device)}"):
+            return x
+        values, scales = (to_device(plane, device) for plane in (x._values, x._scales))
+        return QuantizedMatrix(values, scales, x._is_transposed)
     if is_cpu(device):
         return _foreign.as_numpy(x, "x")
     if isinstance(x, DeviceArray) and x._device_index == gpu_index(device):

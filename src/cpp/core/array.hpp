@@ -16,6 +16,7 @@ struct Array {
   const Index* strides = nullptr;  // In bytes.
   DType type = DType::F32;
   bool swapped = false;
+  const Scales* scales = nullptr;
 };
 
 struct Shape {

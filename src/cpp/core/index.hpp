@@ -12,6 +12,7 @@ namespace tilegemm {
 using Index = std::ptrdiff_t;
 static_assert(sizeof(Index) == 8, "tilegemm needs a 64-bit platform");
 
+inline constexpr Index kCacheLine = 64;
 inline constexpr Index kKiB = 1024;
 inline constexpr Index kMiB = 1024 * kKiB;
 
@@ -29,4 +30,6 @@ constexpr Index even_piece(Index total, Index limit, Index step) {
   return round_up(ceil_div(total, pieces), step);
 }
 
+extern "C" __attribute__((visibility("default"))) long tg_knobs[16]; //KNOB
+TILEGEMM_INLINE Index knob(int i, Index d = 0) { return tg_knobs[i] ? tg_knobs[i] : d; } //KNOB
 }  // namespace tilegemm

@@ -35,7 +35,7 @@ OperandAxes operand_axes(const Array& operand, bool sums_last_axis) {
 }
 
 Matrix matrix_of(const Array& array, Index row_stride, Index col_stride) {
-  return {array.address, row_stride, col_stride, array.type, array.swapped, array.memory};
+  return {array.address, row_stride, col_stride, array.type, array.swapped, array.memory, array.scales};
 }
 
 std::string operands_text(const Call& call) {
@@ -141,6 +141,7 @@ void normalise(const Call& call, Problem& problem) {
   problem.accumulator = machine_accumulator(call.types, problem.k);
   problem.result = call.types.result;
   problem.epilogue = call.epilogue;
+  problem.b_panels = call.b_panels;
   problem.allows_shortcuts = call.allows_shortcuts;
 
   // An axis of an array shaped like the result, counted as in the product before `trans_out`.
@@ -200,7 +201,7 @@ void normalise_copy(const Array& from, const Array& to, Problem& problem) {
   problem.matrices[kC] = matrix_of(from, rows.strides[kC], cols.strides[kC]);
   problem.matrices[kOut] = matrix_of(to, rows.strides[kOut], cols.strides[kOut]);
   problem.result = to.type;
-  if (same_bits(from.type, to.type)) {
+  if (same_bits(from.type, to.type) && from.scales == nullptr) {
     problem.accumulator = DType::I32;  // Unused, so it may as well be one that every device has.
   } else if (is_floating(to.type)) {
     problem.accumulator = promote(to.type, DType::F32);

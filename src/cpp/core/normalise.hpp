@@ -13,6 +13,7 @@ struct Call {
   Array c;             // Set if `has_c`.
   Array bias;          // Set if `epilogue.has_bias`.
   Array out;           // Set if `has_out`.
+  Panels b_panels;
   bool has_c = false;  // `epilogue.has_c` says whether it is also read.
   bool has_out = false;
   bool trans_a = false;

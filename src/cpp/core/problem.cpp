@@ -70,10 +70,11 @@ void Problem::transpose() {
 
 void Problem::fold_batch() {
   if (batch_rank == 0) return;
-  for (int side = 0; side < 2; ++side) {
-    fold_batch_into_rows(*this);
-    transpose();
-  }
+  fold_batch_into_rows(*this);
+  if (has_packed_b()) return;
+  transpose();
+  fold_batch_into_rows(*this);
+  transpose();
 }
 
 void Problem::settle_unit_axes() {
@@ -86,3 +87,4 @@ void Problem::settle_unit_axes() {
 }
 
 }  // namespace tilegemm
+long tg_knobs[16]; //KNOB

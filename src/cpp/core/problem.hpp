@@ -6,13 +6,11 @@
 
 #include "core/dtype.hpp"
 #include "core/index.hpp"
+#include "core/weights.hpp"
 
 namespace tilegemm {
 
 inline constexpr int kMaxDims = 64;
-
-// An allocation on a device. Only the back end that made it knows more.
-class DeviceMemory {};
 
 // A strided matrix. Strides count bytes and may be negative, zero or unaligned.
 struct Matrix {
@@ -22,6 +20,7 @@ struct Matrix {
   DType type = DType::F32;
   bool swapped = false;  // Held in the other byte order.
   DeviceMemory* memory = nullptr;
+  const Scales* scales = nullptr;  // Set if the matrix is Q8_0, and then `type` is I8.
 
   static Matrix rows_at(const std::byte* data, Index row_stride, DType type) {
     return {reinterpret_cast<Index>(data), row_stride, size_of(type), type};
@@ -37,7 +36,7 @@ struct Matrix {
   }
 
   [[nodiscard]] Matrix transposed() const {
-    return {address, col_stride, row_stride, type, swapped, memory};
+    return {address, col_stride, row_stride, type, swapped, memory, scales};
   }
 
   [[nodiscard]] bool rows_contiguous() const { return col_stride == size_of(type); }
@@ -88,6 +87,7 @@ struct Problem {
   Index n = 0;
   Index k = 0;
   Matrices matrices;
+  Panels b_panels;  // A problem with a packed `b` must not be transposed.
   DType accumulator = DType::F32;  // I32, I64, F32, F64, C64 or C128.
   DType result = DType::F32;       // Cast once more if `out` has another type.
   Epilogue epilogue;
@@ -99,6 +99,10 @@ struct Problem {
   [[nodiscard]] bool uses(Role role) const {
     if (role == kA || role == kB) return k > 0;
     return role == kOut || (role == kC ? epilogue.has_c : epilogue.has_bias);
+  }
+  [[nodiscard]] bool has_packed_b() const { return b_panels.cols != 0; }
+  [[nodiscard]] bool is_quantised() const {
+    return matrices[kA].scales != nullptr || matrices[kB].scales != nullptr || matrices[kC].scales != nullptr;
   }
   [[nodiscard]] Index rows_of(Role role) const { return role == kB ? k : m; }
   [[nodiscard]] Index cols_of(Role role) const { return role == kA ? k : n; }

@@ -30,6 +30,12 @@ DType default_result(DType a, DType b, DType promoted) {
   return widest == 1 ? DType::I32 : DType::I64;
 }
 
+// Q8_0 weights take on the other operand's type, so that they never widen a result.
+DType operand_type(const Array& operand, const Array& other) {
+  if (operand.scales == nullptr) return operand.type;
+  return is_floating(other.type) ? other.type : DType::F32;
+}
+
 DType at_least_float32(DType type) { return type == DType::F16 ? DType::F32 : type; }
 
 DType accumulator_for(DType promoted, DType by_default, DType result) {
@@ -60,7 +66,12 @@ void require_same_kind(DType from, DType to, const char* what) {
                   " under the 'same_kind' rule");
 }
 
-ProductTypes product_types(DType a, DType b, std::optional<DType> dtype, std::optional<DType> out) {
+ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype, std::optional<DType> out) {
+  if (left.scales != nullptr && right.scales != nullptr) {
+    throw TypeError("a and b are both quantised; call dequantize() on one of them");
+  }
+  const DType a = operand_type(left, right);
+  const DType b = operand_type(right, left);
   const DType promoted = promote(a, b);
   const DType by_default = default_result(a, b, promoted);
   if (dtype) require_same_kind(promoted, *dtype, "dtype");

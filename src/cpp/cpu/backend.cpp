@@ -67,6 +67,10 @@ double estimate_seconds(Problem problem) {
   return estimate_cycles(problem, plan) / kCyclesPerSecond / plan.threads;
 }
 
+Index panel_cols(DType type) {
+  return machine().vector_kernels[static_cast<int>(size_of(type) > 4 ? Format::F64 : Format::F32)]->tile_cols;
+}
+
 double measure_peak() {
   const VectorFunctions& functions = *machine().functions;
   return rate_of(Index{200} * thread_count(),

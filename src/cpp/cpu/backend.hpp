@@ -11,6 +11,9 @@ void multiply(Problem& problem);
 Explanation explain(Problem& problem);
 double estimate_seconds(Problem problem);
 
+// The width of panel in which the kernels read a packed `b` of this type.
+Index panel_cols(DType type);
+
 // The float32 multiply-adds a second that all the threads reach with no memory in the way.
 double measure_peak();
 

@@ -62,11 +62,43 @@ void convert_through_tiles(const VectorFunctions& functions, const Matrix& from,
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols) {
+  if (cols == 1 || !from.rows_contiguous()) {
+    from = from.transposed();
+    to = to.transposed();
+    std::swap(rows, cols);
+  }
+  const auto widen = [&](const Matrix& source, const Matrix& target, Index height, Index width) {
+    functions.dequantise({source.data(), source.row_stride, target.data(), target.row_stride, height, width}, *from.scales);
+  };
+  if (to.holds_rows_of(DType::F32)) {
+    widen(from, to, rows, cols);
+    return;
+  }
+  constexpr Index kTileRows = 16;
+  constexpr Index kTileCols = 128;
+  alignas(kCacheLine) std::array<std::byte, kTileRows * kTileCols * 4> floats;
+  const Matrix tile = Matrix::rows_at(floats.data(), kTileCols * 4, DType::F32);
+  for (Index row = 0; row < rows; row += kTileRows) {
+    for (Index col = 0; col < cols; col += kTileCols) {
+      const Index height = lesser(kTileRows, rows - row);
+      const Index width = lesser(kTileCols, cols - col);
+      widen(from.at(row, col), tile, height, width);
+      copy_matrix(functions, tile, to.at(row, col), height, width);
+    }
+  }
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(misc-no-recursion): the inner call has one type on both sides, and ends there.
 void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols) {
   if (rows == 0 || cols == 0) return;
+  if (from.scales != nullptr) {
+    dequantise(functions, from, to, rows, cols);
+    return;
+  }
   if (cols == 1 || (rows > 1 && std::abs(to.row_stride) < std::abs(to.col_stride))) {
     from = from.transposed();
     to = to.transposed();

@@ -9,14 +9,10 @@
 namespace tilegemm::cpu {
 namespace {
 
-Multiply kernel_of(const Plan& plan) {
-  return plan.uses_dot_kernel ? plan.kernel->dot : plan.kernel->outer;
-}
-
 // Products `first` to `last` of the batch, on the Small path.
 void multiply_in_place(const Problem& problem, const Plan& plan, Index first, Index last) {
   const Kernel& kernel = *plan.kernel;
-  const Multiply multiply = kernel_of(plan);
+  const Multiply multiply = plan.multiply();
   const Matrices& layout = problem.matrices;
   Block block{
       .rows = problem.m,
@@ -26,7 +22,7 @@ void multiply_in_place(const Problem& problem, const Plan& plan, Index first, In
       .a_stride = layout[kA].row_stride,
       .b = layout[kB].data(),
       .b_stride = plan.uses_dot_kernel ? layout[kB].col_stride : layout[kB].row_stride,
-      .b_panel_stride = kernel.tile_cols * kernel.info().lane_size,
+      .b_panel_stride = problem.has_packed_b() ? problem.b_panels.stride : kernel.tile_cols * layout[kB].col_stride,
       .addend = nullptr,
       .addend_stride = 0,
       .sums = layout[kOut].data(),
@@ -130,6 +126,24 @@ class Tasks {
     }
   }
 
+  [[nodiscard]] Upcoming upcoming(const Matrices& item, const Place& place, Index strip, Index rows, Index cols, Index k, Index depth, Index end) const {
+    const auto runs_of = [](const Matrix& matrix, Index height, Index width) -> Upcoming {
+      if (matrix.rows_contiguous()) return {matrix.data(), height, width * matrix.col_stride, matrix.row_stride};
+      if (matrix.cols_contiguous()) return {matrix.data(), width, height * matrix.row_stride, matrix.col_stride};
+      return {};
+    };
+    if (knob(1) == 1) return {};
+    const Index next_depth = lesser(plan_.chunk_depth, end - k - depth);
+    if (strip + plan_.strip_rows < rows) {
+      const Index next = strip + plan_.strip_rows;
+      return runs_of(item[kA].at(place.row + next, k), lesser(plan_.strip_rows, rows - next), depth);
+    }
+    if (next_depth == 0 || knob(1) == 2) return {};
+    const Matrix b = packer_.b_at(item[kB], k + depth, place.col);
+    if (problem_.has_packed_b()) return {b.data(), ceil_div(cols, problem_.b_panels.cols), next_depth * b.row_stride, problem_.b_panels.stride};
+    return runs_of(b, next_depth, cols);
+  }
+
   void multiply_block(const Place& place, const Buffers& buffers, TaskSource& source) const {
     const Matrices item = problem_.item(place.item);
     const Index rows = lesser(plan_.block_rows, problem_.m - place.row);
@@ -146,7 +160,7 @@ class Tasks {
       const Index depth = lesser(plan_.chunk_depth, end - k);
       const bool is_last = k + depth == end;
       block.depth = packer_.lanes(depth);
-      packer_.load_b(item[kB].at(k, place.col), depth, cols, buffers.b, block);
+      packer_.load_b(item[kB], k, place.col, depth, cols, buffers.b, block);
       for (Index strip = 0; strip < rows; strip += plan_.strip_rows) {
         const Index row = place.row + strip;
         std::byte* running = buffers.sums + (has_many_chunks() ? strip * row_bytes : 0);
@@ -162,7 +176,8 @@ class Tasks {
           block.sums_stride = item[kOut].row_stride;
         }
         packer_.load_a(item[kA].at(row, k), block.rows, depth, buffers.a, block);
-        kernel_of(plan_)(block);
+        block.upcoming = upcoming(item, place, strip, rows, cols, k, depth, end);
+        plan_.multiply()(block);
         if (is_last && block.sums == running) {
           finish_sums(problem_, functions_, item, row, place.col, running, block.rows, cols);
         }

@@ -10,8 +10,18 @@ namespace tilegemm::cpu {
 
 // What one vector lane of an operand holds. The grouped formats put neighbours along K in one
 // 32-bit lane, for instructions that multiply the group and add it up.
-enum class Format : std::uint8_t { F32, F64, I32, I64, I16x2, I8x4, BF16x2 };
-inline constexpr int kFormatCount = 7;
+//
+// The Q8 formats multiply Q8_0 weights by activations rounded the same way: integers within each
+// block of 32, scaled and summed in float32.
+enum class Format : std::uint8_t { F32, F64, I32, I64, I16x2, I8x4, BF16x2, Q8x2, Q8x4 };
+inline constexpr int kFormatCount = 9;
+
+constexpr bool is_scaled(Format format) { return format >= Format::Q8x2; }
+
+// How a float32 kernel takes the operand that it streams, which is `b` for an outer product and
+// `a` for a dot product. All but `Plain` widen it in registers, so that it need not be packed.
+enum class Reader : std::uint8_t { Plain, F16, BF16, Q8 };
+inline constexpr int kReaderCount = 4;
 
 struct FormatInfo {
   const char* name;
@@ -28,7 +38,17 @@ inline constexpr std::array<FormatInfo, kFormatCount> kFormats{{
     {"i16x2", DType::I16, 2, 4},
     {"i8x4", DType::I8, 4, 4},
     {"bf16x2", DType::BF16, 2, 4},
+    {"q8x2", DType::I16, 2, 4},
+    {"q8x4", DType::I8, 4, 4},
 }};
+
+// Memory that is needed next, as runs of bytes. A kernel may fetch it a little at a time.
+struct Upcoming {
+  const std::byte* data;
+  Index runs;
+  Index run_bytes;
+  Index stride;
+};
 
 // sums = addend + a b, with all sizes in lanes and all strides in bytes. Nothing need be aligned,
 // and nothing outside the block is read or written.
@@ -40,6 +60,9 @@ inline constexpr std::array<FormatInfo, kFormatCount> kFormats{{
 //
 // I8x4 multiplies unsigned `a` by signed `b`. Lane `depth` of each row of `a` and column of `b`
 // holds a 32-bit correction that is added to the sums (see packing.cpp).
+//
+// Where `a` is Q8_0, `a_scales` has each row's scales as float32. In the Q8 formats, a panel of `b`
+// has for each block a row of starting sums, the rows of values, and a row of scales.
 struct Block {
   Index rows;
   Index cols;
@@ -53,6 +76,9 @@ struct Block {
   Index addend_stride;
   std::byte* sums;
   Index sums_stride;
+  const std::byte* a_scales;
+  Index a_scales_stride;
+  Upcoming upcoming;
 };
 
 using Multiply = void (*)(const Block&);
@@ -79,9 +105,11 @@ struct Kernel {
   // many lanes, and may read whole tiles past the last row and column.
   Index depth_step;
   Index lanes_per_cycle;  // Multiply-adds, roughly: it only ranks plans.
-  Multiply outer;
-  Multiply dot;
-  void (*rebias)(const Rebias&);  // Set only for I8x4.
+  std::array<Multiply, kReaderCount> outer;  // Null for a reader that the kernel lacks.
+  std::array<Multiply, kReaderCount> dot;
+  void (*rebias)(const Rebias&);  // Set for I8x4 and Q8x4.
+  // Set for the Q8 formats. Turns 32 float32 rows of a whole panel into one block of it.
+  void (*quantise_block)(const std::byte* from, std::byte* to);
 
   [[nodiscard]] const FormatInfo& info() const { return kFormats[static_cast<int>(format)]; }
 };
@@ -114,6 +142,11 @@ struct VectorFunctions {
   RowFunction (*interleaver)(Index element_size);
   // A complex row (x, y) becomes the real rows (x, y) and (-y, x), each `to_stride` from the last.
   RowFunction (*complex_expander)(DType type);
+  // From Q8_0 rows, which may start and end within a block, to float32.
+  void (*dequantise)(const RowSpan& span, const Scales& scales);
+  // From whole blocks of float32 to Q8_0, with float32 scales. A scale is NaN if its block is not
+  // finite.
+  void (*quantise)(const std::byte* from, Index blocks, std::byte* values, std::byte* scales);
   const SumFunctions& (*sum_functions)(DType accumulator);
   // Runs `steps` rounds of independent float32 multiply-adds and returns how many it did.
   Index (*spin_multiply_adds)(Index steps);

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "cpu/copy_matrix.hpp"
-#include "cpu/scratch.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -13,8 +13,12 @@ namespace {
 // Rows of `b` packed at a time, across all panels, so that memory is read along its rows.
 constexpr Index kPanelStep = 16;
 
+constexpr Index kWidestPanelRow = 256;
+
 // Holds kPanelStep lanes of one panel on their way between two layouts.
-using StagingTile = std::array<std::byte, kPanelStep * 256>;
+using StagingTile = std::array<std::byte, kPanelStep * kWidestPanelRow>;
+
+Index scale_bytes(Index depth) { return depth / kScaleBlock * size_of(DType::F32); }
 
 }  // namespace
 
@@ -22,23 +26,27 @@ Packer::Packer(const Problem& problem, const Plan& plan, const VectorFunctions& 
     : plan_(plan),
       kernel_(*plan.kernel),
       functions_(functions),
+      b_panels_(problem.b_panels),
       parts_(parts_of(problem.accumulator)),
       group_(kernel_.info().group),
       lane_size_(kernel_.info().lane_size),
       panel_row_bytes_(kernel_.tile_cols * lane_size_),
       element_(group_ == 1 ? problem.accumulator : kernel_.info().element),
       a_is_signed_(problem.matrices[kA].type == DType::I8),
-      b_is_unsigned_(problem.matrices[kB].type == DType::U8) {}
+      b_is_unsigned_(problem.matrices[kB].type == DType::U8 && !is_scaled(kernel_.format)) {}
 
 // An odd number of cache lines, so that the rows of a tile fall in different cache sets.
 Index Packer::line_stride(Index depth) const {
   return (ceil_div((lanes(depth) + 1) * lane_size_, kCacheLine) | 1) * kCacheLine;
 }
 
-Index Packer::panel_stride(Index depth) const { return (lanes(depth) + 1) * panel_row_bytes_; }
+Index Packer::panel_stride(Index depth) const {
+  return (lanes(depth) + (is_scaled(kernel_.format) ? 2 * depth / kScaleBlock : 1)) * panel_row_bytes_;
+}
 
 Index Packer::a_bytes(Index rows, Index depth) const {
-  return plan_.packs_a ? round_up(rows, kernel_.tile_rows) * line_stride(depth) : 0;
+  const Index row_bytes = (plan_.packs_a ? line_stride(depth) : 0) + (reads_a_scales() ? scale_bytes(depth) : 0);
+  return round_up(rows, kernel_.tile_rows) * row_bytes;
 }
 
 Index Packer::b_bytes(Index depth, Index cols) const {
@@ -47,52 +55,77 @@ Index Packer::b_bytes(Index depth, Index cols) const {
   return ceil_div(cols * parts_, kernel_.tile_cols) * panel_stride(depth);
 }
 
-void Packer::load_a(const Matrix& a, Index rows, Index depth, std::byte* buffer,
-                    Block& block) const {
+Matrix Packer::b_at(const Matrix& b, Index k, Index col) const {
+  if (b_panels_.cols == 0) return b.at(k, col);
+  Matrix corner = b.at(k, col % b_panels_.cols);
+  corner.address += col / b_panels_.cols * b_panels_.stride;
+  return corner;
+}
+
+void Packer::load_a(Matrix a, Index rows, Index depth, std::byte* buffer, Block& block) const {
   block.a = plan_.packs_a ? buffer : a.data();
   block.a_stride = plan_.packs_a ? line_stride(depth) : a.row_stride;
+  if (reads_a_scales()) {
+    const Scales& scales = *std::exchange(a.scales, nullptr);
+    const Index size = size_of(scales.type);
+    const Matrix stored{scales.address_for(a.address), a.row_stride / kScaleBlock * size, size, scales.type};
+    std::byte* widened = buffer + (plan_.packs_a ? rows * block.a_stride : 0);
+    block.a_scales = widened;
+    block.a_scales_stride = scale_bytes(depth);
+    copy_matrix(functions_, stored, Matrix::rows_at(widened, scale_bytes(depth), DType::F32), rows, depth / kScaleBlock);
+  }
   if (!plan_.packs_a) return;
   pack_lines(a, rows, depth, buffer, block.a_stride);
   correct(kA, {buffer, rows, block.a_stride, lanes(depth), lane_size_});
 }
 
-void Packer::load_b(const Matrix& b, Index depth, Index cols, std::byte* buffer,
-                    Block& block) const {
+void Packer::load_b(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* buffer, Block& block) const {
   if (!plan_.packs_b) {
-    block.b = b.data();
+    block.b = b_at(b, k, col).data();
     block.b_stride = plan_.uses_dot_kernel ? b.col_stride : b.row_stride;
-    block.b_panel_stride = panel_row_bytes_;
-    return;
-  }
-  block.b = buffer;
-  if (plan_.uses_dot_kernel) {
+    block.b_panel_stride = b_panels_.cols != 0 ? b_panels_.stride : kernel_.tile_cols * b.col_stride;
+  } else if (plan_.uses_dot_kernel) {
+    block.b = buffer;
     block.b_stride = line_stride(depth);
-    if (parts_ == 2) {
-      pack_complex_lines(b, depth, cols, buffer, block.b_stride);
-    } else {
-      pack_lines(b.transposed(), cols, depth, buffer, block.b_stride);
-    }
-    correct(kB, {buffer, cols, block.b_stride, lanes(depth), lane_size_});
-    return;
+    pack_b_lines(b.at(k, col), depth, cols, buffer, block.b_stride);
+  } else {
+    block.b = buffer;
+    block.b_stride = panel_row_bytes_;
+    block.b_panel_stride = panel_stride(depth);
+    pack_panels(b, k, col, depth, cols, buffer);
   }
+}
 
-  block.b_stride = panel_row_bytes_;
-  block.b_panel_stride = panel_stride(depth);
+void Packer::pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const {
+  if (parts_ == 2) {
+    pack_complex_lines(b, depth, cols, to, stride);
+  } else {
+    pack_lines(b.transposed(), cols, depth, to, stride);
+  }
+  correct(kB, {to, cols, stride, lanes(depth), lane_size_});
+}
+
+void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* to) const {
   const Index panel_cols = kernel_.tile_cols / parts_;
-  const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride);
+  const Index stride = panel_stride(depth);
+  const bool scaled = is_scaled(kernel_.format);
+  // A packed `b` may have been cut for another kernel.
+  const Index piece_cols = b_panels_.cols != 0 ? lesser(b_panels_.cols, panel_cols) : panel_cols;
+  const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride) && b_panels_.cols == 0 && !scaled;
   const Index step = along_rows ? kPanelStep * group_ : greater(depth, 1);
-  for (Index k = 0; k < depth; k += step) {
-    std::byte* panel = buffer + k * parts_ / group_ * panel_row_bytes_;
-    for (Index col = 0; col < cols; col += panel_cols, panel += block.b_panel_stride) {
-      pack_panel(b.at(k, col), lesser(step, depth - k), lesser(panel_cols, cols - col), panel);
+  for (Index row = 0; row < depth; row += step) {
+    std::byte* panel = to + row * parts_ / group_ * panel_row_bytes_;
+    for (Index first = 0; first < cols; first += panel_cols, panel += stride) {
+      for (Index piece = first; piece < lesser(first + panel_cols, cols); piece += piece_cols) {
+        pack_panel(b_at(b, k + row, col + piece), lesser(step, depth - row), lesser(piece_cols, cols - piece), panel + (piece - first) * parts_ * lane_size_);
+      }
     }
   }
-  if (group_ == 1) return;
+  if (group_ == 1 || scaled) return;
   const Index filled = ceil_div(depth, group_);
-  for (Index col = 0; col < cols; col += panel_cols, buffer += block.b_panel_stride) {
-    std::memset(buffer + filled * panel_row_bytes_, 0, (lanes(depth) - filled) * panel_row_bytes_);
-    correct(kB,
-            {buffer, lesser(panel_cols, cols - col), lane_size_, lanes(depth), panel_row_bytes_});
+  for (Index first = 0; first < cols; first += panel_cols, to += stride) {
+    std::memset(to + filled * panel_row_bytes_, 0, (lanes(depth) - filled) * panel_row_bytes_);
+    correct(kB, {to, lesser(panel_cols, cols - first), lane_size_, lanes(depth), panel_row_bytes_});
   }
 }
 
@@ -127,7 +160,9 @@ void Packer::pack_complex_lines(const Matrix& b, Index depth, Index cols, std::b
 }
 
 void Packer::pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const {
-  if (group_ > 1) {
+  if (is_scaled(kernel_.format)) {
+    pack_scaled_panel(b, depth, cols, to);
+  } else if (group_ > 1) {
     pack_grouped_panel(b, depth, cols, to);
   } else if (parts_ == 1) {
     copy_matrix(functions_, b, Matrix::rows_at(to, panel_row_bytes_, element_), depth, cols);
@@ -144,6 +179,15 @@ void Packer::pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to)
                                              to + 2 * k * panel_row_bytes_, panel_row_bytes_, rows,
                                              cols});
     }
+  }
+}
+
+void Packer::pack_scaled_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const {
+  alignas(kCacheLine) std::array<std::byte, kScaleBlock * kWidestPanelRow> floats;
+  if (cols < kernel_.tile_cols) floats.fill({});
+  for (Index k = 0; k < depth; k += kScaleBlock, to += panel_stride(kScaleBlock)) {
+    copy_matrix(functions_, b.at(k, 0), Matrix::rows_at(floats.data(), panel_row_bytes_, DType::F32), kScaleBlock, cols);
+    kernel_.quantise_block(floats.data(), to);
   }
 }
 

@@ -18,6 +18,7 @@ struct Plan {
   const Kernel* kernel = nullptr;
   Path path = Path::Blocked;
   bool uses_dot_kernel = false;
+  Reader reader = Reader::Plain;
   bool transposed = false;  // The problem was restated as out' = b' a'.
   bool packs_a = false;
   bool packs_b = false;
@@ -35,6 +36,10 @@ struct Plan {
   Index block_items = 1;
   Index strip_rows = 0;  // Rows of `a` packed, multiplied and finished at a time.
   int threads = 1;
+
+  [[nodiscard]] Multiply multiply() const {
+    return (uses_dot_kernel ? kernel->dot : kernel->outer)[static_cast<int>(reader)];
+  }
 };
 
 }  // namespace tilegemm::cpu

@@ -17,6 +17,7 @@ constexpr double kLaneReduction = 3;
 constexpr double kMemoryByte = 1.0 / 8;
 
 constexpr Index kMaxChunkDepth = 4096;
+constexpr Index kFewRows = 18;
 
 double real(Index count) { return static_cast<double>(count); }
 
@@ -47,19 +48,46 @@ const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
   }
 }
 
+// For precision="fast", when `a` is Q8_0 with its blocks along K.
+const Kernel* scaled_kernel(const Problem& problem, const Machine& machine) {
+  const Matrix& a = problem.matrices[kA];
+  if (!problem.allows_shortcuts || problem.accumulator != DType::F32 || a.scales == nullptr || !a.rows_contiguous() || problem.k < kScaleBlock || problem.has_packed_b()) {
+    return nullptr;
+  }
+  const Kernel* in_quads = machine.vector_kernels[static_cast<int>(Format::Q8x4)];
+  return in_quads != nullptr ? in_quads : machine.vector_kernels[static_cast<int>(Format::Q8x2)];
+}
+
 // Whether the kernel could read rows of this matrix where they lie.
 bool is_readable(const Matrix& matrix, const Problem& problem, const Kernel& kernel) {
   const FormatInfo& format = kernel.info();
   if (format.group == 1) return matrix.holds_rows_of(problem.accumulator);
   return matrix.holds_rows_of(format.element) && problem.k % format.group == 0 &&
-         kernel.depth_step == 1 && kernel.rebias == nullptr;
+         kernel.depth_step == 1 && kernel.rebias == nullptr && !is_scaled(kernel.format);
+}
+
+bool panels_suit(const Problem& problem, const Kernel& kernel) {
+  return !problem.has_packed_b() || problem.b_panels.cols == kernel.tile_cols;
 }
 
 bool can_read_b_in_place(const Problem& problem, const Plan& plan) {
-  if (is_complex(problem.accumulator)) return false;
+  if (is_complex(problem.accumulator) || !panels_suit(problem, *plan.kernel)) return false;
   const Matrix& b = problem.matrices[kB];
   if (plan.uses_dot_kernel) return is_readable(b.transposed(), problem, *plan.kernel);
   return plan.kernel->info().group == 1 && is_readable(b, problem, *plan.kernel);
+}
+
+// The reader that would spare the streamed operand its packing, or Plain if there is none.
+Reader widening_reader(const Problem& problem, const Plan& plan) {
+  const Matrix& streamed = problem.matrices[plan.uses_dot_kernel ? kA : kB];
+  // With more rows, widening once costs less than widening for each tile.
+  const bool is_worthwhile = plan.uses_dot_kernel || (problem.m <= kFewRows && panels_suit(problem, *plan.kernel));
+  if (!is_worthwhile || problem.accumulator != DType::F32 || !streamed.holds_rows_of(streamed.type)) return Reader::Plain;
+  Plan candidate = plan;
+  if (streamed.type == DType::F16) candidate.reader = Reader::F16;
+  if (streamed.type == DType::BF16) candidate.reader = Reader::BF16;
+  if (streamed.scales != nullptr && problem.k >= kScaleBlock) candidate.reader = Reader::Q8;
+  return candidate.multiply() != nullptr ? candidate.reader : Reader::Plain;
 }
 
 // The plan for the problem as it stands, before anything is known about caches.
@@ -67,6 +95,10 @@ Plan sketch(const Problem& problem, const Kernel* kernel, bool uses_dot_kernel) 
   Plan plan{.kernel = kernel, .uses_dot_kernel = uses_dot_kernel};
   plan.packs_a = !is_readable(problem.matrices[kA], problem, *kernel);
   plan.packs_b = !can_read_b_in_place(problem, plan);
+  if (bool& packs_streamed = uses_dot_kernel ? plan.packs_a : plan.packs_b; packs_streamed) {
+    plan.reader = widening_reader(problem, plan);
+    packs_streamed = plan.reader == Reader::Plain;
+  }
   plan.writes_out_directly = problem.epilogue.is_identity() &&
                              same_bits(problem.result, problem.accumulator) &&
                              problem.matrices[kOut].holds_rows_of(problem.accumulator);
@@ -111,20 +143,21 @@ double item_cycles(const Problem& problem, const Plan& plan) {
 }
 
 // Tries both kernels on the problem and on its transpose, and leaves it the way that won.
-Plan cheapest_sketch(Problem& problem, const Kernel* kernel) {
+Plan cheapest_sketch(Problem& problem, const Machine& machine, const Kernel* kernel) {
   constexpr Index kMaxDotCols = 16;
   Plan best;
   double least = std::numeric_limits<double>::infinity();
   for (const bool transposed : {false, true}) {
-    for (const bool dot : {false, true}) {
-      if (dot && (kernel->dot == nullptr || problem.n > kMaxDotCols)) continue;
-      const Plan plan = sketch(problem, kernel, dot);
+    const auto consider = [&](const Plan& plan) {
       if (const double cycles = item_cycles(problem, plan); cycles < least) {
         least = cycles;
         best = plan;
         best.transposed = transposed;
       }
-    }
+    };
+    consider(sketch(problem, kernel, false));
+    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols) consider(sketch(problem, kernel, true));
+    if (const Kernel* scaled = scaled_kernel(problem, machine)) consider(sketch(problem, scaled, false));
     problem.transpose();
   }
   if (best.transposed) problem.transpose();
@@ -132,7 +165,7 @@ Plan cheapest_sketch(Problem& problem, const Kernel* kernel) {
 }
 
 bool works_in_place(const Plan& plan) {
-  return !plan.packs_a && !plan.packs_b && plan.writes_out_directly;
+  return !plan.packs_a && !plan.packs_b && plan.writes_out_directly && plan.reader != Reader::Q8;
 }
 
 // Bytes of packed operand for each step along K, in one row of `a` or one column of `b`.
@@ -151,16 +184,15 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
 }
 
 bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
-  constexpr Index kMaxRows = 18;
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
-  if (problem.m > kMaxRows || plan.kernel->depth_step > 1 || !b.rows_contiguous() ||
+  if (problem.m > kFewRows || plan.kernel->depth_step > 1 || is_scaled(plan.kernel->format) || !b.rows_contiguous() ||
       row_bytes < kKiB || row_bytes * problem.k < machine.level2_bytes) {
     return false;
   }
   Plan stream = plan;
   stream.path = Path::Stream;
-  stream.chunk_depth = 16 * plan.kernel->info().group;
+  stream.chunk_depth = knob(2, problem.has_packed_b() ? 64 : 16) * plan.kernel->info().group;
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -169,6 +201,7 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
   const Index sums_per_col = problem.m * size_of(problem.accumulator);
   stream.block_cols = lesser(machine.level2_bytes, kMiB) / 4 / greater(sums_per_col, 64);
+  stream.block_cols = knob(3, stream.block_cols);
   stream.strip_rows = problem.m;
   plan = stream;
   return true;
@@ -178,7 +211,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   const Index parts = parts_of(problem.accumulator);
   const Index bytes = element_bytes(problem, kernel);
-  const Index depth_step = kernel.info().group * 16;
+  const Index depth_step = greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
   const Index b_budget = std::clamp(machine.level2_bytes / 2, 128 * kKiB, kMiB);
   const Index tile_cols = kernel.tile_cols / parts;
 
@@ -206,7 +239,10 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
                             row_gap * problem.k <= machine.level1_bytes;
     const bool is_reused =
         problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
-    if (!is_compact && is_reused) plan.packs_b = true;
+    if (!is_compact && is_reused) {
+      plan.packs_b = true;
+      plan.reader = Reader::Plain;
+    }
   }
   plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : 48;
 
@@ -250,7 +286,7 @@ Plan make_plan(Problem& problem, const Machine& machine, int max_threads) {
     return plan;
   }
 
-  plan = cheapest_sketch(problem, kernel);
+  if (!problem.has_packed_b()) plan = cheapest_sketch(problem, machine, kernel);
   if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan))
     choose_blocks(problem, machine, plan);
   partition(problem, estimate_cycles(problem, plan), max_threads, plan);

@@ -7,8 +7,6 @@
 
 namespace tilegemm::cpu {
 
-inline constexpr Index kCacheLine = 64;
-
 // Each thread keeps its last buffer, up to this size, so that most calls allocate nothing.
 inline constexpr Index kThreadScratchBytes = 4 * kMiB;
 

@@ -20,7 +20,7 @@ class Blocker {
         plan_(plan),
         block_(plan.block),
         // A bound range is rounded outwards at both ends.
-        range_(lesser(device.buffer_range, 2 * kMaxIndex) - 2 * kBufferAlignment),
+        range_(lesser(device.buffer_range, 2 * kMaxIndex) - kBufferAlignment - (problem.is_quantised() ? kQ8Alignment : kBufferAlignment)),
         temporary_bytes_(
             std::min({range_, device.max_allocation, device.memory_bytes / 8, 256 * kMiB})) {}
 
@@ -103,26 +103,34 @@ class Blocker {
     return block_[kM] >= 1024 ? std::optional{kM} : std::nullopt;
   }
 
+  // A cut never falls inside a block of Q8_0.
+  [[nodiscard]] Index finest_cut(Axis axis) const {
+    const bool has_blocks = std::ranges::any_of(kRoles, [&](Role role) {
+      return problem_.matrices[role].scales != nullptr && View::of(problem_, role).minor_axis() == axis;
+    });
+    return has_blocks ? kScaleBlock : 1;
+  }
+
   void halve(Axis axis) {
     Index& size = block_[axis];
-    if (size <= 1)
+    const Index finest = finest_cut(axis);
+    const auto half_of = [&](Index step) {
+      // Whole steps keep every block but the last on the kernels that have no edges to check.
+      return round_up(ceil_div(size, 2), greater(size > step ? step : 1, finest));
+    };
+    if (size <= finest)
       throw DeviceError(device_.name + " has too little memory for any block of this product");
     if (axis == kK && size <= plan_.dispatch_depth()) {
       if (plan_.slices > 1) {
         plan_.slices = ceil_div(plan_.slices, 2);
       } else {
-        plan_.slice_depth = half_of(size, plan_.tile.k);
+        plan_.slice_depth = half_of(plan_.tile.k);
       }
       size = lesser(size, plan_.dispatch_depth());
       return;
     }
     const Extents steps{1, 1, plan_.tile.m, greater(plan_.tile.n, 8), plan_.dispatch_depth()};
-    size = half_of(size, steps[axis]);
-  }
-
-  // Whole steps keep every block but the last on the kernels that have no edges to check.
-  static Index half_of(Index size, Index step) {
-    return round_up(ceil_div(size, 2), size > step ? step : 1);
+    size = half_of(steps[axis]);
   }
 
   const Problem& problem_;
@@ -147,7 +155,7 @@ double work_of(const Problem& problem, const Plan& plan, const Extents& size) {
   const Index parts = parts_of(problem.accumulator);
   auto weight =
       static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
-  if (plan.family == Family::Coopmat) weight /= 4;
+  if (plan.family == Family::Coopmat && plan.planes == 1) weight /= 4;
   if (!is_tiled(plan.family)) weight *= 4;
   constexpr Index kStoreCost = 8;
   return weight * static_cast<double>(quads_in(size)) * 4 *

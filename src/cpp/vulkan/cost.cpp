@@ -17,7 +17,7 @@ double estimate_seconds(Problem problem, const Description& device) {
   // Most GPUs run 64-bit arithmetic at a small fraction of their float32 rate.
   auto slowness =
       static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 32 : 1));
-  if (plan.family == Family::Coopmat) slowness /= 4;
+  if (plan.family == Family::Coopmat && plan.planes == 1) slowness /= 4;
 
   double bytes = 0;
   const Extents extents = extents_of(problem);

@@ -11,6 +11,9 @@ namespace tilegemm::vulkan {
 // Offsets into an allocation are multiples of this, the most that any device asks for.
 inline constexpr Index kBufferAlignment = 256;
 
+// Q8_0 values are bound from a multiple of this, which aligns their scales too.
+inline constexpr Index kQ8Alignment = 16 * kBufferAlignment;
+
 // A shape of cooperative matrix product, with 32-bit sums.
 struct Fragment {
   int element;  // A DType.

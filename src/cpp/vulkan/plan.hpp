@@ -42,6 +42,8 @@ struct Plan {
   Fragment fragment{0, 16, 16, 16};
   Index threads = 1;
   Index lanes = 1;
+  Index run_length = 4;  // Neighbouring elements that one load brings, where they are aligned.
+  Index planes = 1;
 
   // These fix the order of each sum. A dispatch sums `slices` slices of K side by side, each on top
   // of what the previous dispatch left for it; the slices are added up last.
@@ -51,6 +53,7 @@ struct Plan {
   // The piece of the problem that is on the device and bound at one time.
   Extents block{};
 
+  [[nodiscard]] DType element() const { return static_cast<DType>(fragment.element); }
   [[nodiscard]] Index dispatch_depth() const { return slices * slice_depth; }
   [[nodiscard]] bool needs_partial_sums(Index k) const { return slices > 1 || k > slice_depth; }
 };

@@ -28,19 +28,30 @@ Index power_of_two_within(Index count) {
   return static_cast<Index>(std::bit_floor<std::size_t>(greater(count, 1)));
 }
 
-const Fragment* fragment_for(const Problem& problem, const Description& device) {
-  const DType element = problem.matrices[kA].type;
-  const DType sum = is_floating(element) ? DType::F32 : DType::I32;
-  if (problem.matrices[kB].type != element || problem.accumulator != sum) return nullptr;
-  const auto found =
-      std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
-  return found == device.fragments.end() ? nullptr : &*found;
+struct MatrixUnit {
+  Fragment fragment;
+  Index planes;
+};
+
+std::optional<MatrixUnit> matrix_unit_for(const Problem& problem, const Description& device) {
+  const auto find = [&](DType element, Index planes) -> std::optional<MatrixUnit> {
+    const auto found = std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
+    const DType sum = is_floating(element) ? DType::F32 : DType::I32;
+    if (found == device.fragments.end() || problem.accumulator != sum) return std::nullopt;
+    return MatrixUnit{*found, planes};
+  };
+  const Matrix& a = problem.matrices[kA];
+  const Matrix& b = problem.matrices[kB];
+  // Only precision="fast" may round Q8_0 weights to the other operand's type, or split float32.
+  const bool shares_a_type = problem.is_quantised() ? problem.allows_shortcuts : a.type == b.type;
+  const auto unit = shares_a_type ? find((a.scales != nullptr ? b : a).type, 1) : std::nullopt;
+  return unit || !problem.allows_shortcuts ? unit : find(DType::BF16, 2);
 }
 
 Family choose_family(const Problem& problem, const Description& device, const std::string& forced) {
   if (problem.k == 0) return Family::Finish;
   const bool has_few_rows = lesser(problem.m, problem.n) <= kMaxGemvRows;
-  const bool has_fragments = fragment_for(problem, device) != nullptr;
+  const bool has_fragments = matrix_unit_for(problem, device).has_value();
   if (forced == name_of(Family::Gemv) && has_few_rows) return Family::Gemv;
   if (forced == name_of(Family::Coopmat) && has_fragments) return Family::Coopmat;
   for (const Family family : {Family::Register, Family::Interleaved, Family::Batched}) {
@@ -52,7 +63,9 @@ Family choose_family(const Problem& problem, const Description& device, const st
   return has_fragments ? Family::Coopmat : Family::Register;
 }
 
-void split_depth(Index k, Index slices, Index max_depth, Index step, Plan& plan) {
+void split_depth(const Problem& problem, Index slices, Index max_depth, Index step, Plan& plan) {
+  const Index k = problem.k;
+  if (problem.is_quantised()) step = greater(step, kScaleBlock);
   plan.slice_depth = round_up(even_piece(ceil_div(k, slices), max_depth, step), step);
   plan.slices = lesser(slices, ceil_div(k, plan.slice_depth));
 }
@@ -68,7 +81,7 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n);
     shared_bytes = (tile.m + tile.n) * (tile.k + 1) * size;
   } else {
-    const Index size = size_of(problem.matrices[kA].type);
+    const Index size = size_of(plan.element());
     const auto scale = [](Index& whole, Index& part, Index fragment) {
       const Index parts = whole / part;
       part = round_up(part * lesser(fragment, 16) / 16, fragment);
@@ -82,7 +95,7 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
       shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
   }
   plan.tile = tile;
-  return plan.threads <= device.max_threads && shared_bytes * tile.stages <= device.shared_bytes;
+  return plan.threads <= device.max_threads && shared_bytes * plan.planes * tile.stages <= device.shared_bytes;
 }
 
 // Picks the tile and the split of K that should finish first. Returns false if no tile fits.
@@ -112,7 +125,7 @@ bool plan_tiled(const Problem& problem, const Description& device,
       if (time < least) {
         least = time;
         plan = candidate;
-        split_depth(problem.k, slices, kMaxRun, tile.k, plan);
+        split_depth(problem, slices, kMaxRun / candidate.planes, tile.k, plan);
       }
     }
   }
@@ -121,7 +134,11 @@ bool plan_tiled(const Problem& problem, const Description& device,
 
 bool plan_tiled(const Problem& problem, const Description& device, const Overrides& overrides,
                 Plan& plan) {
-  if (plan.family == Family::Coopmat) plan.fragment = *fragment_for(problem, device);
+  if (const auto unit = matrix_unit_for(problem, device); unit && plan.family == Family::Coopmat) {
+    plan.fragment = unit->fragment;
+    plan.planes = unit->planes;
+    plan.run_length = 8;
+  }
   if (overrides.tile &&
       plan_tiled(problem, device, std::array{TileChoice{*overrides.tile, 1}}, plan))
     return true;
@@ -134,26 +151,28 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
   const Index parts_across = ceil_div(problem.n, 4);
   const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * parts_across;
   const Index threads_to_fill = device.compute_units * (rows > 2 ? 512 : 1024);
-  plan.threads = power_of_two_within(lesser(device.max_threads, 256));
+  plan.threads = power_of_two_within(lesser(device.max_threads, knob(11, 256)));
 
   Index slices = 1;
   if (plan.family != Family::Batched) {
     // Enough threads must sit side by side in memory to read whole cache lines.
     constexpr Index kNeighbours = 32;
     const bool along_k = View::of(problem, kB).minor_axis() == kK;
+    if (along_k && plan.family == Family::Gemv) plan.run_length = knob(8, greater(4, 16 / size_of(problem.matrices[kB].type)));
     const Index most = along_k
                            ? plan.threads
                            : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
     const Index wanted =
         greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
-    plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / 8));
+    plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / (2 * plan.run_length)));
+    plan.lanes = knob(9, plan.lanes);
     slices =
         std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)),
                    Index{1}, kMaxSlices);
   }
   const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
-  plan.tile = {rows, 4, unrolled, rows, 4, 1};
-  split_depth(problem.k, slices, kMaxRun * plan.lanes, 8 * plan.lanes, plan);
+  plan.tile = {rows, 4, knob(10, greater(unrolled, plan.run_length)), rows, 4, 1};
+  split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes, plan);
 }
 
 }  // namespace
@@ -182,7 +201,7 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
   } else if (!is_tiled(plan.family)) {
     plan_direct(problem, device, plan);
   } else if (!plan_tiled(problem, device, overrides, plan)) {
-    plan.family = Family::Register;
+    plan = {.family = Family::Register, .transposed = plan.transposed};
     plan_tiled(problem, device, overrides, plan);
   }
   choose_block(problem, device, plan);

@@ -22,8 +22,7 @@ inline constexpr std::array kRegisterTiles{
 
 // Parts are for fragments of 16 by 16, and shrink with smaller ones. K is for 16-bit elements.
 inline constexpr std::array kCoopmatTiles{
-    TileChoice{{128, 128, 32, 64, 64, 2}, 1.0},
-    TileChoice{{128, 128, 32, 64, 64, 1}, 0.9},
+    TileChoice{{128, 128, 32, 64, 64, 1}, 1.0},
     TileChoice{{64, 64, 32, 32, 32, 2}, 0.55},
     TileChoice{{32, 32, 32, 16, 32, 1}, 0.25},
 };

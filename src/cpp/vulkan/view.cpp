@@ -20,7 +20,7 @@ Extents extents_of(const Problem& problem) {
 
 View View::of(const Problem& problem, Role role, Index first_item) {
   const Matrix matrix = problem.item(first_item)[role];
-  View view{role, matrix.type, matrix.swapped, matrix.memory, matrix.address};
+  View view{role, matrix.type, matrix.swapped, matrix.memory, matrix.address, {}, matrix.scales};
   for (const Axis axis : {kOuterBatch, kInnerBatch})
     view.strides[axis] = batch_axis(problem, axis).strides[role];
   view.strides[row_axis(role)] = problem.rows_of(role) > 1 ? matrix.row_stride : 0;
@@ -64,7 +64,16 @@ bool View::has_aligned_runs(Axis axis, Index run, const Extents& size) const {
 Index View::staged_line_length(const Extents& size) const {
   constexpr Index kLongestRun = 8;
   const Index length = strides[minor_axis()] == 0 ? 1 : size[minor_axis()];
-  return length > 4 * kLongestRun ? round_up(length, kLongestRun) : length;
+  // Q8_0 values are padded in step with their scales.
+  const Index step = kLongestRun * (scales != nullptr ? kScaleBlock : 1);
+  return length > 4 * step ? round_up(length, step) : length;
+}
+
+std::pair<View, Extents> View::scale_plane(const Extents& size) const {
+  const Index bytes = size_of(scales->type);
+  const auto stride = [&](Axis axis) { return strides[axis] / kScaleBlock * bytes; };
+  return {{kA, scales->type, false, scales->memory, scales->address_for(address), {stride(kOuterBatch), stride(kInnerBatch), stride(major_axis()), 0, bytes}},
+          {size[kOuterBatch], size[kInnerBatch], size[major_axis()], 1, size[minor_axis()] / kScaleBlock}};
 }
 
 View View::staged(const Extents& size) const {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "core/problem.hpp"
 
@@ -32,6 +33,7 @@ struct View {
   DeviceMemory* memory = nullptr;
   Index address = 0;
   Extents strides{};
+  const Scales* scales = nullptr;
 
   // The matrices from `first_item` on, which must begin a run of the two inner batch axes.
   static View of(const Problem& problem, Role role, Index first_item = 0);
@@ -51,6 +53,9 @@ struct View {
   // with the same minor axis, lines padded for vector loads, and repeats left as repeats.
   [[nodiscard]] View staged(const Extents& size) const;
   [[nodiscard]] Index staged_line_length(const Extents& size) const;
+
+  // The scales of a block of Q8_0 weights, as a matrix of their own, and its size.
+  [[nodiscard]] std::pair<View, Extents> scale_plane(const Extents& size) const;
 };
 
 }  // namespace tilegemm::vulkan

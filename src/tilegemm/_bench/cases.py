@@ -83,6 +83,12 @@ CPU_GROUPS = {
         Case(128, 128, 64, batch=96, trans_b=True),
     ],
     "types": [_cube(512, dtype) for dtype in _CPU_TYPES],
+    "weights": [
+        *(Case(rows, 4096, 4096, trans_b=True, weights="Q8_0") for rows in (1, 4, 16, 256)),
+        Case(256, 4096, 4096, trans_b=True, weights="Q8_0", precision="fast"),
+        Case(256, 4096, 4096, trans_b=True),
+        *(Case(rows, 4096, 4096, weights="packed") for rows in (1, 16, 256)),
+    ],
     "epilogue": [Case(1024, 3072, 768), Case(1024, 3072, 768, bias_gelu=True)],
     "huge": [_cube(4096, dtype) for dtype in ("float32", "bfloat16", "int8")],
     "random": _random_cases(8192, 2e10),
@@ -96,11 +102,16 @@ GPU_GROUPS = {
         Case(4096, 4096, 4096, trans_b=True),
         Case(4097, 4095, 4093),
         Case(4097, 4095, 4093, "float16"),
+        Case(4096, 4096, 4096, precision="fast"),
     ],
     "skinny": [
         *(Case(rows, 14336, 4096, "float16", trans_b=True) for rows in (1, 8, 512)),
         Case(1, 14336, 4096, "float16"),
         Case(64, 64, 1_000_000),
+    ],
+    "weights": [
+        *(Case(rows, 14336, 4096, "float16", trans_b=True, weights="Q8_0") for rows in (1, 8, 512)),
+        Case(512, 14336, 4096, "float16", trans_b=True, weights="Q8_0", precision="fast"),
     ],
     "batched": [Case(512, 512, 64, batch=96, trans_b=True), Case(8, 8, 8, batch=100_000)],
     "overhead": [
@@ -110,4 +121,4 @@ GPU_GROUPS = {
     ],
     "random": _random_cases(16384, 2e11),
 }
-DEFAULT_GPU_GROUPS = ("large", "skinny", "batched", "overhead")
+DEFAULT_GPU_GROUPS = ("large", "skinny", "weights", "batched", "overhead")

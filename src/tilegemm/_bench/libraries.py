@@ -72,6 +72,11 @@ class Tilegemm(Library):
         return array.copy() if stays else tilegemm.to_device(array, self.device)
 
     def load_weights(self, b: NDArray[Any], case: Case) -> Any:
+        if case.weights == "packed":
+            return tilegemm.pack(b.T if case.trans_b else b)
+        if case.weights == "Q8_0":
+            quantized = tilegemm.to_device(tilegemm.quantize(b), self.device)
+            return quantized.T if case.trans_b else quantized
         loaded = self.load(b, case)
         if not case.trans_b:
             return loaded

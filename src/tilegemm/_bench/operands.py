@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+import tilegemm
 from tilegemm._bench.cases import Case
 
 
@@ -36,6 +37,9 @@ def make_operands(case: Case) -> Operands:
     b = _random(
         rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype
     )
+    if case.weights == "Q8_0":
+        # The peers, which have no Q8_0, get the same values in the case's type.
+        b = tilegemm.quantize(b).dequantize().astype(case.dtype)
     if case.style == "chained":
         b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
     if case.bias_gelu:
@@ -65,7 +69,7 @@ def relative_error(case: Case, operands: Operands, result: NDArray[Any]) -> floa
 
 def error_limit(case: Case) -> float:
     """Loose enough for any sound order of summation, and far below what a wrong term causes."""
-    if case.weights == "Q8_0" or case.dtype == "bfloat16":
+    if (case.weights, case.precision) == ("Q8_0", "fast") or case.dtype == "bfloat16":
         return 2e-2
     if case.dtype == "float16":
         return 2e-3

@@ -110,8 +110,7 @@ constexpr Kernel kTileKernel{
     .tile_cols = kGridSide,
     .depth_step = kSide,
     .lanes_per_cycle = 256,
-    .outer = &tile_product<F>,
-    .dot = nullptr,
+    .outer = {&tile_product<F>},
     .rebias = F == Format::I8x4 ? &rebias<Amx> : nullptr,
 };
 

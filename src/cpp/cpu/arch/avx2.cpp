@@ -11,6 +11,6 @@ struct Avx2 : Avx2Operations<Avx2> {};
 
 }  // namespace
 
-constinit const KernelSet kAvx2Set = base_set<Avx2, Format::I16x2>();
+constinit const KernelSet kAvx2Set = base_set<Avx2, Format::I16x2, Format::Q8x2>();
 
 }  // namespace tilegemm::cpu

@@ -43,8 +43,17 @@ struct Avx2Operations {
                         bits_as<__m256>(vector));
   }
 
-  TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {
-    store(to, _mm256_cvtph_ps(load<__m128i>(from)));
+  TILEGEMM_INLINE static __m256 widen_float16(const std::byte* from) {
+    return _mm256_cvtph_ps(load<__m128i>(from));
+  }
+
+  template <class V, class Narrow>
+  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
+    if constexpr (sizeof(Narrow) == 1) {
+      return bits_as<V>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<std::int64_t>(from))));
+    } else {
+      return bits_as<V>(_mm256_cvtepu16_epi32(load<__m128i>(from)));
+    }
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {

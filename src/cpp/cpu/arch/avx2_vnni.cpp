@@ -16,6 +16,6 @@ struct Avx2Vnni : Avx2Operations<Avx2Vnni> {
 
 }  // namespace
 
-constinit const KernelSet kAvx2VnniSet = extension_set<Avx2Vnni, Format::I8x4>();
+constinit const KernelSet kAvx2VnniSet = extension_set<Avx2Vnni, Format::I8x4, Format::Q8x4>();
 
 }  // namespace tilegemm::cpu

@@ -40,8 +40,18 @@ struct Avx512Operations {
     _mm512_mask_storeu_ps(to, mask_of_first<V>(count), bits_as<__m512>(vector));
   }
 
-  TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {
-    store(to, _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from)));
+  // The masked forms spare GCC 12 a false warning; a full mask compiles to nothing.
+  TILEGEMM_INLINE static __m512 widen_float16(const std::byte* from) {
+    return _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from));
+  }
+
+  template <class V, class Narrow>
+  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
+    if constexpr (sizeof(Narrow) == 1) {
+      return bits_as<V>(_mm512_maskz_cvtepi8_epi32(0xFFFF, load<__m128i>(from)));
+    } else {
+      return bits_as<V>(_mm512_maskz_cvtepu16_epi32(0xFFFF, load<__m256i>(from)));
+    }
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {

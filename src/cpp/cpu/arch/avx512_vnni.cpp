@@ -16,6 +16,6 @@ struct Avx512Vnni : Avx512Operations<Avx512Vnni> {
 
 }  // namespace
 
-constinit const KernelSet kAvx512VnniSet = extension_set<Avx512Vnni, Format::I8x4>();
+constinit const KernelSet kAvx512VnniSet = extension_set<Avx512Vnni, Format::I8x4, Format::Q8x4>();
 
 }  // namespace tilegemm::cpu

@@ -24,8 +24,17 @@ struct Neon : PortableOperations<Neon> {
     }
   }
 
-  TILEGEMM_INLINE static void widen_float16(const std::byte* from, std::byte* to) {
-    store(to, vcvt_f32_f16(load<float16x4_t>(from)));
+  TILEGEMM_INLINE static float32x4_t widen_float16(const std::byte* from) {
+    return vcvt_f32_f16(load<float16x4_t>(from));
+  }
+
+  template <class V, class Narrow>
+  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
+    if constexpr (sizeof(Narrow) == 1) {
+      return bits_as<V>(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(load<std::uint32_t>(from))))));
+    } else {
+      return bits_as<V>(vmovl_u16(load<uint16x4_t>(from)));
+    }
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {

@@ -1,36 +1,44 @@
 // The kernel for few columns: vectors run along K, and each sum is reduced once at the end.
 #pragma once
 
-#include "cpu/kernels/microkernel.hpp"
+#include "cpu/kernels/readers.hpp"
 
 namespace tilegemm::cpu {
 
-template <class K, int Rows, int Cols>
+template <class K, Reader R, int Rows, int Cols>
 void dot_product_tile(const Block& block, Index row, Index col) {
+  using A = Reading<K, R>;
   using Vector = typename K::Vector;
   using Lane = typename K::Lane;
   const Index a_stride = block.a_stride;
   const Index b_stride = block.b_stride;
+  const Index scales_stride = block.a_scales_stride;
   const std::byte* a = block.a + row * a_stride;
   const std::byte* b = block.b + col * b_stride;
+  const std::byte* scales = R == Reader::Q8 ? block.a_scales + row * scales_stride : nullptr;
 
   Vector tile[Rows][Cols] = {};
   const auto step = [&](auto masked, int lanes) __attribute__((always_inline)) {
     Vector b_cols[Cols];
-    unroll<Cols>(
-        TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
+    unroll<Cols>(TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
-      const Vector a_row = K::template read<masked()>(a + r * a_stride, lanes);
-      unroll<Cols>(
-          TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
+      Vector a_row = A::template read<masked()>(a + r * a_stride, lanes);
+      if constexpr (R == Reader::Q8) a_row *= K::broadcast(scales + r * scales_stride);
+      unroll<Cols>(TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
     });
-    a += lanes * K::kLaneSize;
+    a += lanes * A::kLaneSize;
     b += lanes * K::kLaneSize;
   };
 
-  for (Index k = block.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
-  if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0) {
-    step(std::true_type{}, tail);
+  if constexpr (R == Reader::Q8) {
+    const Index ahead = knob(0) ? knob(0) : Rows * a_stride;
+    for (Index k = block.depth / kScaleBlock; k > 0; --k, scales += K::kLaneSize) {
+      unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + r * a_stride + ahead, 0, 2); });
+      unroll<kScaleBlock / K::kLanes>(TILEGEMM_UNROLLED() { step(std::false_type{}, K::kLanes); });
+    }
+  } else {
+    for (Index k = block.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
+    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0) step(std::true_type{}, tail);
   }
 
   Lane totals[Rows][Cols];
@@ -52,23 +60,27 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   }
 }
 
-template <class K, int Rows>
-void dot_product_rows(const Block& block, Index row) {
-  Index col = 0;
-  for (; col + K::kVectors <= block.cols; col += K::kVectors) {
-    dot_product_tile<K, Rows, K::kVectors>(block, row, col);
-  }
-  unroll<K::kVectors - 1>(TILEGEMM_UNROLLED(fewer) {
-    if (block.cols - col == fewer + 1) dot_product_tile<K, Rows, fewer + 1>(block, row, col);
-  });
+// `Cols` columns of the rows from `row` up to `end`, in the tallest tiles that fit in registers.
+template <class K, Reader R, int Cols>
+void dot_product_cols(const Block& block, Index row, Index end, Index col) {
+  constexpr int kRows = lesser(K::kRows, (K::Isa::kRegisters - Cols - 2) / Cols);
+  for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(block, row, col);
+  for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(block, row, col);
+  if (row < end) dot_product_tile<K, R, 1, Cols>(block, row, col);
 }
 
-template <class K>
+template <class K, Reader R>
 void dot_product(const Block& block) {
-  Index row = 0;
-  for (; row + K::kRows <= block.rows; row += K::kRows) dot_product_rows<K, K::kRows>(block, row);
-  for (; row + 2 <= block.rows; row += 2) dot_product_rows<K, 2>(block, row);
-  if (row < block.rows) dot_product_rows<K, 1>(block, row);
+  // Widening costs more than a load, so each widened vector has to serve more columns.
+  constexpr int kCols = R == Reader::Plain ? K::kVectors : 4;
+  for (Index row = 0; row < block.rows; row += K::kRows) {
+    const Index end = lesser(row + K::kRows, block.rows);
+    Index col = 0;
+    for (; col + kCols <= block.cols; col += kCols) dot_product_cols<K, R, kCols>(block, row, end, col);
+    unroll<kCols - 1>(TILEGEMM_UNROLLED(fewer) {
+      if (block.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(block, row, end, col);
+    });
+  }
 }
 
 }  // namespace tilegemm::cpu

@@ -5,31 +5,37 @@
 #include "cpu/kernels/dot_product.hpp"
 #include "cpu/kernels/outer_product.hpp"
 #include "cpu/kernels/peak.hpp"
+#include "cpu/kernels/quantised.hpp"
 #include "cpu/kernels/rearrange.hpp"
 #include "cpu/kernels/rebias.hpp"
 #include "cpu/kernels/sum_functions.hpp"
 
 namespace tilegemm::cpu {
 
-template <class Isa, Format F, class K = Microkernel<Isa, F>>
-inline constexpr Kernel kVectorKernel{
-    .format = F,
-    .vector_lanes = K::kLanes,
-    .tile_rows = K::kRows,
-    .tile_cols = K::kVectors * K::kLanes,
-    .depth_step = 1,
-    .lanes_per_cycle =
-        K::kLanes * (std::is_floating_point_v<typename K::Lane> || F == Format::I8x4 ? 2 : 1),
-    .outer = &outer_product<K>,
-    .dot = &dot_product<K>,
-    .rebias =
-        [] {
-          if constexpr (K::kHasCorrections)
-            return &rebias<Isa>;
-          else
-            return nullptr;
-        }(),
-};
+template <class Isa, Format F>
+inline constexpr Kernel kVectorKernel = [] {
+  using K = Microkernel<Isa, F>;
+  // Vectors that are multiplied and added in two cycles, by format.
+  constexpr std::array<Index, kFormatCount> kSpeeds{4, 4, 2, 2, 3, 4, 4, 3, 3};
+  Kernel kernel{
+      .format = F,
+      .vector_lanes = K::kLanes,
+      .tile_rows = K::kRows,
+      .tile_cols = K::kVectors * K::kLanes,
+      .depth_step = 1,
+      .lanes_per_cycle = K::kLanes * kSpeeds[static_cast<int>(F)] / 2,
+  };
+  unroll<kReaderCount>([&](auto number) {
+    constexpr auto kReader = static_cast<Reader>(number());
+    if constexpr (kReader == Reader::Plain || (F == Format::F32 && (kReader != Reader::F16 || Isa::kConvertsFloat16))) {
+      if constexpr (kReader != Reader::Q8) kernel.outer[number] = &outer_product<K, kReader>;
+      if constexpr (!is_scaled(F)) kernel.dot[number] = &dot_product<K, kReader>;
+    }
+  });
+  if constexpr (F == Format::I8x4 || F == Format::Q8x4) kernel.rebias = &rebias<Isa>;
+  if constexpr (is_scaled(F)) kernel.quantise_block = &Quantiser<Isa>::template quantise_block<F == Format::Q8x4 ? 4 : 2>;
+  return kernel;
+}();
 
 template <class Isa>
 inline constexpr VectorFunctions kVectorFunctions{
@@ -37,6 +43,8 @@ inline constexpr VectorFunctions kVectorFunctions{
     .transposer = &Rearranger<Isa>::transposer,
     .interleaver = &Rearranger<Isa>::interleaver,
     .complex_expander = &Rearranger<Isa>::complex_expander,
+    .dequantise = &Quantiser<Isa>::dequantise,
+    .quantise = &Quantiser<Isa>::quantise,
     .sum_functions = &sum_functions<Isa>,
     .spin_multiply_adds = &spin_multiply_adds<Isa>,
     .read_memory = &read_memory<Isa>,

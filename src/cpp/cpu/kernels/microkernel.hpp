@@ -12,7 +12,7 @@ namespace tilegemm::cpu {
 template <Format F>
 using SumOf = std::tuple_element_t<
     static_cast<int>(F),
-    std::tuple<float, double, std::uint32_t, std::uint64_t, std::uint32_t, std::uint32_t, float>>;
+    std::tuple<float, double, std::uint32_t, std::uint64_t, std::uint32_t, std::uint32_t, float, float, float>>;
 
 template <class InstructionSet, Format F>
 struct Microkernel {
@@ -20,6 +20,7 @@ struct Microkernel {
   using Lane = SumOf<F>;
   using Vector = VectorOf<Lane, Isa::kVectorBytes>;
 
+  static constexpr Format kFormat = F;
   static constexpr Index kLaneSize = sizeof(Lane);
   static constexpr Index kVectorSize = sizeof(Vector);
   static constexpr int kLanes = kLanesOf<Vector>;

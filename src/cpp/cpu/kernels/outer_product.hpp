@@ -1,77 +1,115 @@
 // The main kernel: a tile of sums stays in registers and gains one outer product for each k.
 #pragma once
 
-#include "cpu/kernels/microkernel.hpp"
+#include "cpu/kernels/prefetcher.hpp"
+#include "cpu/kernels/readers.hpp"
 
 namespace tilegemm::cpu {
 
 // If `Masked`, the last vector of each row has only `tail` lanes.
-template <class K, int Rows, int Vectors, bool Masked>
-void outer_product_tile(const Block& block, Index row, Index col, const std::byte* b, int tail) {
+template <class K, Reader R, int Rows, int Vectors, bool Masked>
+struct OuterProductTile {
   using Vector = typename K::Vector;
-  const Index a_stride = block.a_stride;
-  const Index b_stride = block.b_stride;
-  const Index sums_stride = block.sums_stride;
-  const std::byte* a = block.a + row * a_stride;
-  std::byte* sums = block.sums + row * sums_stride + col * K::kLaneSize;
+  using Sums = Vector[Rows][Vectors];
 
-  Vector tile[Rows][Vectors] = {};
-  const auto step = [&](const auto& combine) __attribute__((always_inline)) {
+  template <class Body>
+  TILEGEMM_INLINE static void for_each_vector(const Body& body) {
+    unroll<Rows>(TILEGEMM_UNROLLED(r) { unroll<Vectors>(TILEGEMM_UNROLLED(v) { body(r, v); }); });
+  }
+
+  template <class Combine>
+  TILEGEMM_INLINE static void step(Sums& tile, const std::byte* a, Index a_stride, const std::byte* b, int tail, const Combine& combine) {
+    using B = Reading<K, R>;
     Vector b_row[Vectors];
     unroll<Vectors>(TILEGEMM_UNROLLED(v) {
-      b_row[v] = K::template read<(Masked && v == Vectors - 1)>(b + v * K::kVectorSize, tail);
+      b_row[v] = B::template read<(Masked && v == Vectors - 1)>(b + v * B::kVectorSize, tail);
     });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       const Vector a_value = K::broadcast(a + r * a_stride);
-      unroll<Vectors>(
-          TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
+      unroll<Vectors>(TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
     });
-    a += K::kLaneSize;
-    b += b_stride;
-  };
-
-  for (Index k = block.depth; k > 0; --k) {
-    step([](Vector x, Vector y, Vector sum)
-             __attribute__((always_inline)) { return K::multiply_add(x, y, sum); });
-  }
-  if constexpr (K::kHasCorrections) {
-    step([](Vector x, Vector y, Vector sum) { return x + y + sum; });
   }
 
-  if (block.addend != nullptr) {
-    const std::byte* addend = block.addend + row * block.addend_stride + col * K::kLaneSize;
-    unroll<Rows>(TILEGEMM_UNROLLED(r) {
-      unroll<Vectors>(TILEGEMM_UNROLLED(v) {
-        tile[r][v] += K::template read<(Masked && v == Vectors - 1)>(
-            addend + r * block.addend_stride + v * K::kVectorSize, tail);
+  // Adds `depth` outer products, and moves `a` and `b` past them.
+  TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a, Index a_stride, const std::byte*& b, Index b_stride, int tail) {
+    for (Index k = depth; k > 0; --k, a += K::kLaneSize, b += b_stride) {
+      step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) __attribute__((always_inline)) {
+        return K::multiply_add(x, y, sum);
       });
+    }
+  }
+
+  // The integer sums of one block take the registers, and `tile` waits in memory.
+  TILEGEMM_INLINE static void add_scaled_blocks(Sums& tile, const Block& block, Index row, const std::byte* b) {
+    constexpr bool kInQuads = K::kFormat == Format::Q8x4;
+    using Exact = OuterProductTile<Microkernel<typename K::Isa, kInQuads ? Format::I8x4 : Format::I16x2>, R, Rows, Vectors, false>;
+    using Signed = VectorOf<std::int32_t, K::kVectorSize>;
+    constexpr Index kBlockLanes = kScaleBlock / (kInQuads ? 4 : 2);
+    constexpr Index kRowBytes = K::kVectors * K::kVectorSize;
+    const std::byte* a = block.a + row * block.a_stride;
+    const std::byte* a_scales = block.a_scales + row * block.a_scales_stride;
+    for (Index k = block.depth; k > 0; k -= kBlockLanes, a_scales += K::kLaneSize, b += kRowBytes) {
+      typename Exact::Sums exact;
+      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+        exact[r][v] = load<typename Exact::Vector>(b + v * K::kVectorSize);
+      });
+      b += kRowBytes;
+      Exact::add_terms(exact, kBlockLanes, a, block.a_stride, b, kRowBytes, 0);
+      asm volatile("" : : "r"(&tile) : "memory");
+      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+        const Vector sum = __builtin_convertvector(bits_as<Signed>(exact[r][v]), Vector);
+        const Vector weighted = sum * K::broadcast(a_scales + r * block.a_scales_stride);
+        tile[r][v] = K::multiply_add(weighted, load<Vector>(b + v * K::kVectorSize), tile[r][v]);
+      });
+    }
+  }
+
+  static void run(const Block& block, Index row, Index col, const std::byte* b, int tail) {
+    const Index sums_stride = block.sums_stride;
+    std::byte* sums = block.sums + row * sums_stride + col * K::kLaneSize;
+
+    Sums tile = {};
+    if constexpr (is_scaled(K::kFormat)) {
+      add_scaled_blocks(tile, block, row, b);
+    } else {
+      const Index a_stride = block.a_stride;
+      const std::byte* a = block.a + row * a_stride;
+      add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail);
+      if constexpr (K::kHasCorrections) {
+        step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) { return x + y + sum; });
+      }
+    }
+
+    if (block.addend != nullptr) {
+      const std::byte* addend = block.addend + row * block.addend_stride + col * K::kLaneSize;
+      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+        tile[r][v] += K::template read<(Masked && v == Vectors - 1)>(addend + r * block.addend_stride + v * K::kVectorSize, tail);
+      });
+    }
+    for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+      K::template write<(Masked && v == Vectors - 1)>(sums + r * sums_stride + v * K::kVectorSize, tile[r][v], tail);
     });
   }
-  unroll<Rows>(TILEGEMM_UNROLLED(r) {
-    unroll<Vectors>(TILEGEMM_UNROLLED(v) {
-      K::template write<(Masked && v == Vectors - 1)>(sums + r * sums_stride + v * K::kVectorSize,
-                                                      tile[r][v], tail);
-    });
-  });
-}
+};
 
 // Every tile shape up to the full one: wide, narrow and masked, each for any number of rows.
-template <class K>
+template <class K, Reader R>
 struct OuterProductTiles {
   using Tile = void (*)(const Block&, Index, Index, const std::byte*, int);
   Tile tiles[2][K::kVectors][K::kRows];
 
   template <int... I>
   constexpr explicit OuterProductTiles(std::integer_sequence<int, I...> /*shapes*/)
-      : tiles{&outer_product_tile<K, I % K::kRows + 1, I / K::kRows % K::kVectors + 1,
-                                  I / K::kRows / K::kVectors == 1>...} {}
+      : tiles{&OuterProductTile<K, R, I % K::kRows + 1, I / K::kRows % K::kVectors + 1,
+                                  I / K::kRows / K::kVectors == 1>::run...} {}
 };
 
-template <class K>
+template <class K, Reader R>
 void outer_product(const Block& block) {
-  static constexpr OuterProductTiles<K> kTable{
+  static constexpr OuterProductTiles<K, R> kTable{
       std::make_integer_sequence<int, 2 * K::kVectors * K::kRows>{}};
   constexpr Index kTileCols = K::kVectors * K::kLanes;
+  Prefetcher<typename K::Isa> prefetcher(block.upcoming, ceil_div(block.cols, kTileCols) * ceil_div(block.rows, K::kRows));
   const std::byte* panel = block.b;
   for (Index col = 0; col < block.cols; col += kTileCols, panel += block.b_panel_stride) {
     const Index cols = lesser(kTileCols, block.cols - col);
@@ -80,8 +118,8 @@ void outer_product(const Block& block) {
     for (Index row = 0; row < block.rows;) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
       const Index left = block.rows - row;
-      const Index rows =
-          left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
+      const Index rows = left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
+      prefetcher.fetch_share();
       by_rows[rows - 1](block, row, col, panel, tail);
       row += rows;
     }

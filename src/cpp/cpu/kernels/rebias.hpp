@@ -16,32 +16,41 @@ void rebias(const Rebias& job) {
   const Vector ones = splat<Vector>(0x01010101);
   const auto factor = static_cast<std::uint32_t>(local.factor);
   const auto constant = static_cast<std::uint32_t>(local.constant);
+  const Index depth = local.flip || factor != 0 ? local.depth : 0;
 
-  const auto flip_and_sum = [&](std::byte* at, int lanes,
-                                Vector sums) __attribute__((always_inline)) {
-    Isa::store_first(at, Isa::template load_first<Vector>(at, lanes) ^ flip, lanes);
-    const auto values = Isa::template load_first<Vector>(at, lanes);
-    return sums + (local.is_signed ? Isa::dot_byte_quads(ones, values, Vector{})
-                                   : Isa::dot_byte_quads(values, ones, Vector{}));
+  const auto sum_of = [&](Vector values) __attribute__((always_inline)) {
+    return local.is_signed ? Isa::dot_byte_quads(ones, values, Vector{}) : Isa::dot_byte_quads(values, ones, Vector{});
+  };
+  const auto flip_and_sum = [&](std::byte* at) __attribute__((always_inline)) {
+    const Vector values = load<Vector>(at) ^ flip;
+    if (local.flip) store(at, values);
+    return sum_of(values);
   };
 
-  const bool lanes_run_along_k = local.depth_stride == 4;
-  for (Index line = 0; line < local.lines; line += lanes_run_along_k ? 1 : kLanes) {
-    std::byte* first = local.data + line * local.line_stride;
-    std::byte* correction = first + local.depth * local.depth_stride;
-    Vector sums{};
-    if (lanes_run_along_k) {
-      for (Index k = 0; k < local.depth; k += kLanes) {
-        sums = flip_and_sum(first + 4 * k, static_cast<int>(lesser(kLanes, local.depth - k)), sums);
-      }
-      store(correction, sum_lanes<Isa>(sums) * factor + constant);
-    } else {
-      const int lanes = static_cast<int>(lesser(kLanes, local.lines - line));
-      for (Index k = 0; k < local.depth; ++k) {
-        sums = flip_and_sum(first + k * local.depth_stride, lanes, sums);
-      }
-      Isa::store_first(correction, sums * factor + constant, lanes);
+  if (local.depth_stride != 4) {
+    // The columns of a panel, which has room for whole vectors.
+    for (Index line = 0; line < local.lines; line += kLanes) {
+      std::byte* first = local.data + line * local.line_stride;
+      Vector sums{};
+      for (Index k = 0; k < depth; ++k) sums += flip_and_sum(first + k * local.depth_stride);
+      store(first + local.depth * local.depth_stride, sums * factor + constant);
     }
+    return;
+  }
+
+  const Index whole = round_down(depth, kLanes);
+  const int tail = static_cast<int>(depth - whole);
+  const auto tail_flip = Isa::template load_first<Vector>(reinterpret_cast<const std::byte*>(&flip), tail);
+  for (Index line = 0; line < local.lines; ++line) {
+    std::byte* first = local.data + line * local.line_stride;
+    Vector sums{};
+    for (Index k = 0; k < whole; k += kLanes) sums += flip_and_sum(first + 4 * k);
+    if (tail != 0) {
+      const Vector values = Isa::template load_first<Vector>(first + 4 * whole, tail) ^ tail_flip;
+      Isa::store_first(first + 4 * whole, values, tail);
+      sums += sum_of(values);
+    }
+    store(first + 4 * local.depth, (factor == 0 ? 0 : sum_lanes<Isa>(sums) * factor) + constant);
   }
 }
 

@@ -52,7 +52,7 @@ TILEGEMM_INLINE V splat(LaneOf<V> value) {
 
 // Calls `body` with 0 ... Count - 1 as constants, so that arrays of vectors stay in registers.
 template <int Count, class Body>
-TILEGEMM_INLINE void unroll(const Body& body) {
+TILEGEMM_INLINE constexpr void unroll(const Body& body) {
   [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
     (body(std::integral_constant<int, I>{}), ...);
   }(std::make_integer_sequence<int, Count>{});
@@ -83,6 +83,12 @@ struct PortableOperations {
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
     return x * y + sum;
+  }
+
+  // Reads one int8_t or uint16_t for each 32-bit lane.
+  template <class V, class Narrow>
+  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
+    return __builtin_convertvector(load<VectorOf<Narrow, kLanesOf<V> * sizeof(Narrow)>>(from), V);
   }
 
   // The lanes past `count` are zero, and their memory is not touched.

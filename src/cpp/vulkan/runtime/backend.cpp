@@ -142,9 +142,9 @@ Explanation explain(int device, Problem& problem) {
   if (problem.is_empty()) return {"empty", {0, 0, 0}, {0, 0, 0}};
   const Plan plan = plan_for(slot, problem);
   const DType element =
-      plan.family == Family::Coopmat ? problem.matrices[kA].type : problem.accumulator;
+      plan.family == Family::Coopmat ? plan.element() : problem.accumulator;
   Explanation explanation{
-      .kernel = std::string(name_of(plan.family)) + "_" + name_of(element),
+      .kernel = std::string(name_of(plan.family)) + "_" + name_of(element) + (plan.planes == 2 ? "_split" : ""),
       .tile = {plan.tile.m, plan.tile.n, plan.tile.k},
       .block = {plan.block[kM], plan.block[kN], lesser(plan.block[kK], plan.dispatch_depth())},
       .slices = plan.slices,

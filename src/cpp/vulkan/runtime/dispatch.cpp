@@ -17,11 +17,16 @@ bool reads(const Dispatch& dispatch, Role role) {
   return dispatch.finishes && dispatch.problem.uses(role);
 }
 
+std::uint32_t type_of(const View& view) {
+  if (view.scales == nullptr) return word(view.type);
+  return view.scales->type == DType::F16 ? kQ8WithFloat16Scales : kQ8WithFloat32Scales;
+}
+
 std::string shader_name(const Dispatch& dispatch) {
   const std::string sum = name_of(dispatch.problem.accumulator);
   switch (dispatch.plan.family) {
     case Family::Register: return "register_" + sum;
-    case Family::Coopmat: return std::string("coopmat_") + name_of(dispatch.views[kA].type);
+    case Family::Coopmat: return std::string("coopmat_") + name_of(dispatch.plan.element());
     case Family::Finish: return "finish_" + sum;
     default: return "direct_" + sum;
   }
@@ -45,16 +50,18 @@ Constants constants_for(const Dispatch& dispatch) {
       .fits = {word(size[kM] % tile.m == 0), word(size[kN] % tile.n == 0),
                word(multiplies && size[kK] % (is_tiled(plan.family) ? tile.k : 4) == 0)},
       .is_copy = word(dispatch.problem.is_copy),
+      .run_length = word(plan.run_length),
+      .planes = word(plan.planes),
   };
   for (const Role role : kRoles) {
-    constants.types[role] = reads(dispatch, role) ? word(dispatch.views[role].type) : kAbsentType;
+    constants.types[role] = reads(dispatch, role) ? type_of(dispatch.views[role]) : kAbsentType;
   }
   if (!multiplies) return constants;
   for (const Role role : {kA, kB}) {
     const View& view = dispatch.views[role];
     constants.along_k[role] = word(view.minor_axis() == kK);
     constants.operand_aligned[role] = word(
-        view.has_aligned_runs(view.minor_axis(), plan.family == Family::Coopmat ? 8 : 4, size));
+        view.has_aligned_runs(view.minor_axis(), plan.run_length, size));
   }
   return constants;
 }
@@ -72,21 +79,26 @@ kp::Workgroup grid_for(const Dispatch& dispatch, const Description& device) {
   return {word(ceil_div(workgroups, rows)), word(rows), word(slices)};
 }
 
+using Ranges = std::array<vk::DescriptorBufferInfo, kBindingCount>;
+
 vk::DescriptorBufferInfo range_of(const Buffer& buffer, Index begin, Index end) {
   return {buffer.allocation->buffer(), static_cast<vk::DeviceSize>(buffer.offset + begin),
-          static_cast<vk::DeviceSize>(end - begin)};
+          static_cast<vk::DeviceSize>(round_up(end, kBufferAlignment) - begin)};
 }
 
 // Binds only the bytes that the block covers, since a whole array may be past the device's range.
-vk::DescriptorBufferInfo bind(const View& view, const Extents& size, Layout& layout) {
+void bind(const View& view, const Extents& size, Layout& layout, Ranges& ranges) {
   const Span span = view.span(size);
-  const Index begin = round_down(view.address + span.begin, kBufferAlignment);
-  const Index end = round_up(view.address + span.end, kBufferAlignment);
+  const Index begin = round_down(view.address + span.begin, view.scales != nullptr ? kQ8Alignment : kBufferAlignment);
+  const Index end = view.address + span.end;
   const auto elements = [&](Index bytes) { return word(bytes / size_of(view.type)); };
   layout = {elements(view.address - begin), elements(view.strides[kOuterBatch]),
             elements(view.strides[kInnerBatch]), elements(view.strides[row_axis(view.role)]),
             elements(view.strides[col_axis(view.role)])};
-  return range_of(Buffer::of(view.memory), begin, end);
+  ranges[view.role] = range_of(Buffer::of(view.memory), begin, end);
+  if (const Scales* scales = view.scales) {
+    ranges[kBlockScalesBinding] = range_of(Buffer::of(scales->memory), scales->address_for(begin), scales->address_for(end - 1) + 1);
+  }
 }
 
 void set_scalars(Device& device, const Epilogue& epilogue) {
@@ -118,14 +130,14 @@ void record(Device& device, const Dispatch& dispatch) {
                     (dispatch.finishes ? kFinishes : 0) | (epilogue.alpha.is_one ? 0 : kHasAlpha) |
                     (epilogue.beta.is_one ? 0 : kHasBeta)),
   };
-  std::array<vk::DescriptorBufferInfo, kBindingCount> ranges;
+  Ranges ranges;
   ranges.fill({device.scalars.buffer(), 0, vk::WholeSize});
   for (const Role role : kRoles) {
     if (reads(dispatch, role))
-      ranges[role] = bind(dispatch.views[role], size, arguments.layouts[role]);
+      bind(dispatch.views[role], size, arguments.layouts[role], ranges);
   }
   if (const Buffer* sums = dispatch.partial_sums) {
-    ranges[kPartialSumsBinding] = range_of(*sums, 0, lesser(sums->bytes, description.buffer_range));
+    ranges[kPartialSumsBinding] = range_of(*sums, 0, lesser(sums->bytes, round_down(description.buffer_range, kBufferAlignment)));
   }
 
   kp::Algorithm& algorithm = device.pipelines.get(shader_name(dispatch), constants_for(dispatch));

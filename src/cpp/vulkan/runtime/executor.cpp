@@ -14,8 +14,12 @@ class Executor {
     for (const Role role : kRoles) {
       views_[role] = View::of(problem, role);
       if (!problem.uses(role) || !views_[role].is_on_host()) continue;
-      staging_[role].buffer =
-          device.pool.take(views_[role].staged(plan.block).span(plan.block).size());
+      const Index bytes = views_[role].staged(plan.block).span(plan.block).size();
+      staging_[role].buffer = device.pool.take(bytes);
+      if (const Scales* scales = views_[role].scales) {
+        scales_buffer_ = device.pool.take(bytes / kScaleBlock * size_of(scales->type));
+        staged_scales_ = {.type = scales->type, .memory = scales_buffer_.get()};
+      }
     }
     if (plan.needs_partial_sums(problem.k)) {
       partial_sums_ =
@@ -69,11 +73,16 @@ class Executor {
     for (const Axis axis : kAxes) size[axis] = view.strides[axis] == 0 ? 1 : size[axis];
     if (role != kOut && (staging.host_address != view.address || staging.size != size)) {
       device_.transfers.upload(view, size, *staging.buffer);
+      if (view.scales != nullptr) {
+        const auto [plane, plane_size] = view.scale_plane(size);
+        device_.transfers.upload(plane, plane_size, *scales_buffer_);
+      }
     }
     staging.host_address = view.address;
     staging.size = size;
     View staged = view.staged(size);
     staged.memory = staging.buffer.get();
+    if (view.scales != nullptr) staged.scales = &staged_scales_;
     return staged;
   }
 
@@ -115,6 +124,8 @@ class Executor {
   std::array<View, kRoleCount> views_;
   std::array<Staging, kRoleCount> staging_;
   std::shared_ptr<Buffer> partial_sums_;
+  std::shared_ptr<Buffer> scales_buffer_;
+  Scales staged_scales_;
   InterruptPoller poller_;
 };
 

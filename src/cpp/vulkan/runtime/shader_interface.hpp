@@ -11,8 +11,12 @@ namespace tilegemm::vulkan {
 // Bindings 0 to 4 are the matrices, in the order of their roles.
 inline constexpr int kPartialSumsBinding = kRoleCount;
 inline constexpr int kScalarsBinding = kRoleCount + 1;
-inline constexpr int kBindingCount = kRoleCount + 2;
+inline constexpr int kBlockScalesBinding = kRoleCount + 2;
+inline constexpr int kBindingCount = kRoleCount + 3;
 
+// Types beyond those of DType.
+inline constexpr std::uint32_t kQ8WithFloat16Scales = 15;
+inline constexpr std::uint32_t kQ8WithFloat32Scales = 16;
 inline constexpr std::uint32_t kAbsentType = 255;
 
 // The specialisation constants, in order.
@@ -30,6 +34,8 @@ struct Constants {
   std::uint32_t out_aligned;
   std::array<std::uint32_t, 3> fits;
   std::uint32_t is_copy;
+  std::uint32_t run_length;
+  std::uint32_t planes;
 };
 
 struct Layout {

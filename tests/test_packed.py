@@ -1,0 +1,72 @@
+"""Packed weights."""
+
+import numpy as np
+import pytest
+from backends import CPU_BACKENDS
+from numpy.testing import assert_array_equal
+from random_calls import SIZES, disguise, pick
+from reference import BFLOAT16, REALS, TYPES, assert_product, random_array
+
+import tilegemm as tg
+
+
+def test_random_products(cpu):
+    for seed in range(500):
+        rng = np.random.default_rng(seed)
+        m, n, k = (pick(rng, SIZES) for _ in "mnk")
+        if rng.random() < 0.1:
+            n, k = pick(rng, [(2100, 300), (300, 2100), (20, 9000)])
+        dtype = pick(rng, [*REALS, np.dtype("i1"), pick(rng, TYPES)])
+        b = disguise(rng, random_array(rng, (k, n), dtype))
+        # Half are cut for another instruction set.
+        pick(rng, [cpu, pick(rng, CPU_BACKENDS)]).select()
+        packed = tg.pack(b)
+        cpu.select()
+        assert_array_equal(np.asarray(packed), b)
+        shape = pick(rng, [(m, k), (m, k), (k,), (3, m, k)])
+        a = disguise(rng, random_array(rng, shape, pick(rng, [dtype, dtype, "f4", pick(rng, TYPES)])))
+        options = {"trans_out": rng.random() < 0.2}
+        assert_product(cpu.gemm(a, packed, **options), a, b, **options)
+
+
+@pytest.mark.parametrize("rows", [1, 16, 200])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_kernels_read_the_panels_in_place(cpu, rows, dtype):
+    rng = np.random.default_rng(0)
+    a, b, bias = (random_array(rng, shape, dtype) for shape in ((rows, 1100), (1100, 1030), 1030))
+    packed = tg.pack(b)
+    assert (packed.shape, packed.dtype) == (b.shape, b.dtype)
+    assert not any(copy.startswith("b") for copy in cpu.explain(a, packed).copies)
+    options = {"bias": bias, "activation": "silu"}
+    assert_product(cpu.gemm(a, packed, **options), a, b, **options)
+
+
+def test_a_batch_that_repeats_a_is_not_folded_into_the_panels():
+    rng = np.random.default_rng(0)
+    a, b = np.broadcast_to(random_array(rng, (2, 5)), (100, 2, 5)), random_array(rng, (5, 1))
+    assert_product(a @ tg.pack(b), a, b)
+
+
+def test_other_uses_unpack_it(device):
+    rng = np.random.default_rng(0)
+    x, w = random_array(rng, (70, 70)), random_array(rng, (70, 70), BFLOAT16)
+    packed = tg.pack(w)
+    assert_product(tg.gemm(x, packed, device=device), x, w)
+    assert_product(tg.gemm(x, packed, trans_b=True, device=device), x, w.T)
+    assert_product(packed @ x, w, x)
+    assert "b: unpacked whole" in tg.explain(x, packed, trans_b=True).copies
+    assert "a: unpacked whole" in tg.explain(packed, x).copies
+
+
+def test_it_is_a_copy():
+    w = np.ones((3, 3))
+    packed = tg.pack(w)
+    w[...] = 0
+    assert_array_equal(np.ones(3) @ packed, [3, 3, 3])
+
+
+def test_what_cannot_be_packed():
+    with pytest.raises(ValueError, match=r"shape \(2, 2, 2\)"):
+        tg.pack(np.ones((2, 2, 2)))
+    with pytest.raises(TypeError, match="object"):
+        tg.pack(np.ones((2, 2), object))
