@@ -4,6 +4,7 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_shader_16bit_storage : require
 #ifdef ELEMENT_BF16
 #extension GL_EXT_bfloat16 : require
 #endif
@@ -31,6 +32,9 @@
 #define CHUNK uvec4
 #endif
 
+// Matrix units are offered only with 16-bit stores, and conversions that round to nearest.
+#define HAS_16_BIT_TYPES
+
 #include "include/interface.glsl"
 #include "include/accumulator.glsl"
 #include "include/operands.glsl"
@@ -41,6 +45,16 @@ const uint PER_WORD = 32 / ELEMENT_BITS;
 const uint CHUNK_WORDS = CHUNK_LENGTH / PER_WORD;
 const uint PAD_EVERY = 1;
 const uint PAD_CHUNKS = 4 / CHUNK_WORDS;
+const uint PARTS_DOWN = TILE_M / PART_M;
+const uint PARTS = PARTS_DOWN * (TILE_N / PART_N);
+const uint BOUNCE_PITCH = (PART_N + 8) / CHUNK_WORDS;
+const uint EPILOGUE_CHUNKS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
+
+// 128 bytes are written at a time. Of eight short, padded lines, evenly spaced ones do not collide.
+uint line_order(uint line, uint line_chunks) {
+  const uint together = max(32 / (line_chunks * CHUNK_WORDS), 1);
+  return together >= 8 || 8 % together != 0 ? line : line / 8 * 8 + line % together * (8 / together) + line % 8 / together;
+}
 
 CHUNK first_of(CHUNK chunk, int count) {
   [[unroll]] for (int i = 0; i < CHUNK_WORDS; ++i) {
@@ -65,9 +79,13 @@ uvec2 to_elements(vec4 finite) {
 
 #define NAME(name) a_##name
 #define TYPE A_TYPE
+#define ALIGNED A_ALIGNED
+#define CONTIGUOUS A_CONTIGUOUS
 #include "include/raw_chunk.glsl"
 #define NAME(name) b_##name
 #define TYPE B_TYPE
+#define ALIGNED B_ALIGNED
+#define CONTIGUOUS B_CONTIGUOUS
 #include "include/raw_chunk.glsl"
 #include "include/stage.glsl"
 
@@ -79,8 +97,6 @@ uvec2 to_elements(vec4 finite) {
 
 const uint FRAGMENTS_DOWN = PART_M / FRAGMENT_M;
 const uint FRAGMENTS_ACROSS = PART_N / FRAGMENT_N;
-const uint PARTS_DOWN = TILE_M / PART_M;
-const uint PARTS = PARTS_DOWN * (TILE_N / PART_N);
 
 SUM_FRAGMENT sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
 
@@ -128,6 +144,8 @@ const uint STEPS = TILE_K / FRAGMENT_K;
 void multiply_steps(uint stage, uint first_step, uint end_step) {
   if (!owns_a_part()) return;
   [[unroll]] for (uint k = first_step * FRAGMENT_K; k < end_step * FRAGMENT_K; k += FRAGMENT_K) {
+    // Without a fence the driver starts every step's loads at once, and waits for them all.
+    if (k > first_step * FRAGMENT_K) subgroupBarrier();
     [[unroll]] for (uint b_plane = 0; b_plane < PLANES; ++b_plane) {
       B_FRAGMENT b[FRAGMENTS_ACROSS];
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
@@ -145,32 +163,36 @@ void multiply_steps(uint stage, uint first_step, uint end_step) {
   }
 }
 
-QUAD bounced_quad(uint first, uint quad) {
+QUAD bounced_quad(uint line, uint quad) {
 #if ELEMENT_BITS == 16
-  return uintBitsToFloat(stages[first + quad]);
+  return uintBitsToFloat(stages[line + quad]);
 #else
-  return QUAD(stages[first + 2 * quad], stages[first + 2 * quad + 1]);
+  return QUAD(stages[line + 2 * quad], stages[line + 2 * quad + 1]);
 #endif
 }
 
-// Which thread holds which element of a fragment is the driver's secret, so each fragment is
-// bounced through shared memory to meet the edges and the epilogue.
+// Which thread holds which element of a fragment is the driver's secret, so each row of fragments
+// is bounced through shared memory to meet the edges and the epilogue.
 void emit_sums(uint slice, uint item, uvec2 origin) {
   barrier();
   if (!owns_a_part()) return;
-  const uint row_quads = FRAGMENT_N / 4;
-  const uint pitch = FRAGMENT_N / CHUNK_WORDS;
-  const uint first = gl_SubgroupID * FRAGMENT_M * pitch;
-  [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
-    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-      coopMatStore(sums[down][across], stages, first, pitch, ROW_MAJOR);
-      subgroupBarrier();
-      const uvec2 corner = origin + fragment_origin(down, across);
-      for (uint quad = gl_SubgroupInvocationID; quad < FRAGMENT_M * row_quads; quad += gl_SubgroupSize) {
-        emit(slice, item, corner.x + quad / row_quads, corner.y + quad % row_quads * 4, bounced_quad(first, quad));
+  const uint row_quads = PART_N / 4;
+  const uint first = gl_SubgroupID * FRAGMENT_M * BOUNCE_PITCH;
+  // Only the choice of row is unrolled, so that the epilogue is compiled once.
+  [[dont_unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
+    [[unroll]] for (uint candidate = 0; candidate < FRAGMENTS_DOWN; ++candidate) {
+      if (candidate != down) continue;
+      [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+        coopMatStore(sums[candidate][across], stages, first + across * FRAGMENT_N / CHUNK_WORDS, BOUNCE_PITCH, ROW_MAJOR);
       }
-      subgroupBarrier();
     }
+    subgroupBarrier();
+    const uvec2 corner = origin + fragment_origin(down, 0);
+    for (uint quad = gl_SubgroupInvocationID; quad < FRAGMENT_M * row_quads; quad += gl_SubgroupSize) {
+      const uvec2 at = uvec2(quad / row_quads, quad % row_quads);
+      emit(slice, item, corner.x + at.x, corner.y + 4 * at.y, bounced_quad(first + at.x * BOUNCE_PITCH, at.y));
+    }
+    subgroupBarrier();
   }
 }
 

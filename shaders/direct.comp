@@ -29,7 +29,7 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (B_ALONG_K) {
       const uint line = b_origin + (col + min(i, cols - 1)) * args.b.col;
-      const uint step = B_ALIGNED ? 1 : args.b.row;
+      const uint step = B_CONTIGUOUS ? 1 : args.b.row;
       b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, part) : b_read_quad(line + k * step, step, depth, B_ALIGNED);
     } else {
       b[i] = b_read_quad(b_origin + (k + min(i, depth - 1)) * args.b.row + col * args.b.col, args.b.col, cols, B_ALIGNED);
@@ -38,7 +38,7 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
   if (B_ALONG_K) transpose_quads(b);
   [[unroll]] for (uint r = 0; r < PART_M; ++r) {
     const bool aligned = A_ALIGNED && A_ALONG_K;
-    const uint step = aligned ? 1 : args.a.col;
+    const uint step = A_CONTIGUOUS && A_ALONG_K ? 1 : args.a.col;
     const uint line = a_origin + (M_FITS ? row + r : min(row + r, args.m - 1)) * args.a.row;
     const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, part) : a_read_quad(line + k * step, step, depth, aligned);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
@@ -88,8 +88,10 @@ void main() {
   if (item < args.items) {
     add_slice(slice * args.slice_depth + RUN_LENGTH * lane, min((slice + 1) * args.slice_depth, args.k));
   }
-  [[unroll]] for (uint r = 0; r < PART_M; ++r) {
-    const QUAD total = add_lanes(sums[r], lane);
+  // The rows move up one at a time: a variable index would push `sums` out of the registers.
+  [[dont_unroll]] for (uint r = 0; r < PART_M; ++r) {
+    const QUAD total = add_lanes(sums[0], lane);
+    [[unroll]] for (uint below = 1; below < PART_M; ++below) sums[below - 1] = sums[below];
     if (lane == 0 && item < args.items) emit(slice, item, row + r, col, total);
   }
 }

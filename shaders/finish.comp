@@ -31,6 +31,11 @@ void main() {
     return;
   }
   QUAD sums = ZERO_QUAD;
-  for (uint slice = 0; slice < args.k; ++slice) sums += partial_sums[partial_index(slice, item, row, col)];
+  const uint kLoadsInFlight = 8;
+  uint slice = 0;
+  for (; slice + kLoadsInFlight <= args.k; slice += kLoadsInFlight) {
+    [[unroll]] for (uint i = 0; i < kLoadsInFlight; ++i) sums += partial_sums[partial_index(slice + i, item, row, col)];
+  }
+  for (; slice < args.k; ++slice) sums += partial_sums[partial_index(slice, item, row, col)];
   finish(item, row, col, sums);
 }

@@ -5,15 +5,25 @@
 #include "include/operands.glsl"
 #include "include/epilogue.glsl"
 
+struct FETCHED {
+  QUAD quad;
+  uvec4 words;
+};
+
+#define NAME(name) a_##name
+#define ALIGNED A_ALIGNED
+#include "include/quad_chunk.glsl"
+#define NAME(name) b_##name
+#define ALIGNED B_ALIGNED
+#include "include/quad_chunk.glsl"
+
 #define CHUNK QUAD
-#define FETCHED QUAD
-#define a_unpack(fetched, plane) fetched
-#define b_unpack(fetched, plane) fetched
-#define a_read_chunk a_read_quad
-#define b_read_chunk b_read_quad
 const uint CHUNK_LENGTH = 4;
 const uint PAD_EVERY = 4;
-const uint PAD_CHUNKS = 1;
+const uint PAD_CHUNKS = 32 / TILE_K;
+const uint EPILOGUE_CHUNKS = 0;
+#define STAGES_ACROSS_K
+#define line_order(line, line_chunks) line
 #include "include/stage.glsl"
 
 // A thread's part is a grid of 4 by 4 blocks spread across the tile, so that neighbouring threads
@@ -38,32 +48,19 @@ void clear_sums() {
   }
 }
 
-// Reads a 4 by 4 block as one quad for each k. The transpose only renames registers.
-void read_block(uint first, uint line_chunks, bool along_k, out QUAD quads[4]) {
-  [[unroll]] for (uint line = 0; line < 4; ++line) quads[line] = stages[first + line * line_chunks];
-  if (along_k) transpose_quads(quads);
-}
-
-const uint STEPS = TILE_K / 4;
+const uint STEPS = TILE_K;
 
 void multiply_steps(uint stage, uint first_step, uint end_step) {
-  [[unroll]] for (uint step = first_step; step < end_step; ++step) {
-    QUAD a[BLOCKS_DOWN][4];
-    QUAD b[BLOCKS_ACROSS][4];
-    [[unroll]] for (uint down = 0; down < BLOCKS_DOWN; ++down) {
-      const uint block = block_of(down, 0).x;
-      const uint slot = A_ALONG_K ? a_slot(4 * block, step) : a_slot(4 * step, block);
-      read_block(stage + slot, a_line_chunks, A_ALONG_K, a[down]);
-    }
+  [[unroll]] for (uint k = first_step; k < end_step; ++k) {
+    QUAD b[BLOCKS_ACROSS];
     [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
-      const uint block = block_of(0, across).y;
-      const uint slot = B_ALONG_K ? b_slot(4 * block, step) : b_slot(4 * step, block);
-      read_block(stage + a_stage_size + slot, b_line_chunks, B_ALONG_K, b[across]);
+      b[across] = stages[stage + a_stage_size + b_slot(k, block_of(0, across).y)];
     }
-    [[unroll]] for (uint k = 0; k < 4; ++k) {
-      [[unroll]] for (uint row = 0; row < PART_M; ++row) {
+    [[unroll]] for (uint down = 0; down < BLOCKS_DOWN; ++down) {
+      const QUAD a = stages[stage + a_slot(k, block_of(down, 0).x)];
+      [[unroll]] for (uint row = 0; row < 4; ++row) {
         [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
-          multiply_add(sums[row][across], a[row / 4][k][row % 4], b[across][k]);
+          multiply_add(sums[4 * down + row][across], a[row], b[across]);
         }
       }
     }

@@ -24,7 +24,9 @@ def test_random_products(cpu):
         cpu.select()
         assert_array_equal(np.asarray(packed), b)
         shape = pick(rng, [(m, k), (m, k), (k,), (3, m, k)])
-        a = disguise(rng, random_array(rng, shape, pick(rng, [dtype, dtype, "f4", pick(rng, TYPES)])))
+        a = disguise(
+            rng, random_array(rng, shape, pick(rng, [dtype, dtype, "f4", pick(rng, TYPES)]))
+        )
         options = {"trans_out": rng.random() < 0.2}
         assert_product(cpu.gemm(a, packed, **options), a, b, **options)
 

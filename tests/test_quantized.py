@@ -99,7 +99,9 @@ def test_from_a_gguf_file(tmp_path):
 def test_the_byte_minus_128_is_read_as_it_is(backend):
     block = np.frombuffer(np.float16(0.5).tobytes() + b"\x80" * 32, "u1")
     data = np.tile(block, (40, 1))
-    q = tg.QuantizedMatrix.from_gguf(SimpleNamespace(name="w", tensor_type=Q8_0, shape=(32, 40), data=data))
+    q = tg.QuantizedMatrix.from_gguf(
+        SimpleNamespace(name="w", tensor_type=Q8_0, shape=(32, 40), data=data)
+    )
     for rows in (1, 40):
         for precision in ("full", "fast"):
             got = backend.gemm(np.full((rows, 32), 127, "f2"), q.T, dtype="f4", precision=precision)
@@ -109,7 +111,11 @@ def test_the_byte_minus_128_is_read_as_it_is(backend):
 def draw_quantized_call(rng, device):
     """Gives the arguments, and the same with the weights as floats."""
     sizes = [1, 2, 3, 5, 8, 17, 33, 130]
-    blocked, lines, other = 32 * pick(rng, [1, 2, 3, 9, 35, 150]), pick(rng, sizes), pick(rng, sizes)
+    blocked, lines, other = (
+        32 * pick(rng, [1, 2, 3, 9, 35, 150]),
+        pick(rng, sizes),
+        pick(rng, sizes),
+    )
     stack = pick(rng, [(), (), (), (2,)])
     q = tg.quantize(random_array(rng, (*stack, 2 * lines + 1, blocked)), pick(rng, ["f2", "f4"]))
     if rng.random() < 0.6:
@@ -122,8 +128,16 @@ def draw_quantized_call(rng, device):
     name, transposed = pick(rng, "ab"), rng.random() < 0.5
     k = q.shape[-1 if (name == "a") != transposed else -2]
     batch = pick(rng, [(), (), (2,), (3, 1)])
-    x = disguise(rng, random_array(rng, (*batch, k, other) if name == "a" else (*batch, other, k), dtype))
-    arguments = {"a": x, "b": x, name: q, f"trans_{name}": transposed, "trans_out": rng.random() < 0.2}
+    x = disguise(
+        rng, random_array(rng, (*batch, k, other) if name == "a" else (*batch, other, k), dtype)
+    )
+    arguments = {
+        "a": x,
+        "b": x,
+        name: q,
+        f"trans_{name}": transposed,
+        "trans_out": rng.random() < 0.2,
+    }
     if rng.random() < 0.4 and dtype.kind != "c":
         shape = tg.explain(**arguments).shape
         arguments |= {
@@ -153,8 +167,15 @@ def test_fast_random_products_stay_within_their_bound(backend):
         arguments, plain = draw_quantized_call(rng, backend.device)
         kernel = backend.explain(**arguments, precision="fast").kernel
         shortcuts += kernel != backend.explain(**arguments).kernel
-        got, full = (np.asarray(backend.gemm(**arguments, precision=p)).astype("c16") for p in ("fast", "full"))
-        assert np.linalg.norm(got - full) <= 0.02 * np.linalg.norm(full), (seed, kernel, plain["dtype"])
+        got, full = (
+            np.asarray(backend.gemm(**arguments, precision=p)).astype("c16")
+            for p in ("fast", "full")
+        )
+        assert np.linalg.norm(got - full) <= 0.02 * np.linalg.norm(full), (
+            seed,
+            kernel,
+            plain["dtype"],
+        )
     assert (shortcuts > 0) == (backend.kernel in ("avx2", "avx2_vnni", "avx512", "amx", "coopmat"))
 
 
@@ -167,7 +188,9 @@ def test_fast_rounds_activations_exactly_as_quantize_does(cpu):
     assert relative_error(cpu.gemm(x, q.T, precision="fast"), rounded, q.dequantize().T) < 2e-6
     x[3, 5], x[7, 100] = np.nan, np.inf
     spoiled = ~np.isfinite(cpu.gemm(x, q.T, precision="fast"))
-    assert_array_equal(spoiled, np.broadcast_to(np.isin(range(150), [3, 7])[:, None], spoiled.shape))
+    assert_array_equal(
+        spoiled, np.broadcast_to(np.isin(range(150), [3, 7])[:, None], spoiled.shape)
+    )
 
 
 def test_weights_are_not_rounded_to_float16(backend):
@@ -178,7 +201,9 @@ def test_weights_are_not_rounded_to_float16(backend):
         assert relative_error(backend.gemm(x, q.T, dtype="f4"), x, q.dequantize().T) < 2e-6
 
 
-@pytest.mark.parametrize(("rows", "trans_b"), [(1, True), (4, True), (1, False), (9, False), (100, True)])
+@pytest.mark.parametrize(
+    ("rows", "trans_b"), [(1, True), (4, True), (1, False), (9, False), (100, True)]
+)
 def test_large_weights_give_the_same_bits_on_any_threads(cpu, rows, trans_b):
     rng = np.random.default_rng(0)
     x, q = random_array(rng, (rows, 2080)), tg.quantize(random_array(rng, (2080, 2080)))
@@ -191,7 +216,11 @@ def test_large_weights_give_the_same_bits_on_any_threads(cpu, rows, trans_b):
     assert_product(results[0], x, q.dequantize(), trans_b=trans_b)
 
 
-@pytest.mark.parametrize("rows", [3, -1, np.s_[1:7:2], np.s_[5:2], [4, -1, 4], [[0, 1], [2, 3]], [], np.arange(9) % 2 == 0], ids=str)
+@pytest.mark.parametrize(
+    "rows",
+    [3, -1, np.s_[1:7:2], np.s_[5:2], [4, -1, 4], [[0, 1], [2, 3]], [], np.arange(9) % 2 == 0],
+    ids=str,
+)
 def test_rows(device, rows):
     q = tg.quantize(random_array(np.random.default_rng(0), (9, 64)))
     taken = tg.to_device(q, device)[rows]

@@ -41,6 +41,9 @@ layout(constant_id = 25) const bool IS_COPY = false;
 layout(constant_id = 26) const uint RUN_LENGTH = 4;
 // 2 if each operand is staged as a high and a low 16-bit part.
 layout(constant_id = 27) const uint PLANES = 1;
+// Whether an operand's runs have no gaps, aligned or not.
+layout(constant_id = 28) const bool A_CONTIGUOUS = false;
+layout(constant_id = 29) const bool B_CONTIGUOUS = false;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {

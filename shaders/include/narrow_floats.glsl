@@ -5,6 +5,9 @@ uint shift_to_nearest_even(uint bits, uint shift) {
 }
 
 uint to_float16(float value) {
+#ifdef HAS_16_BIT_TYPES
+  return packFloat2x16(f16vec2(value, 0));
+#endif
   const uint bits = floatBitsToUint(value);
   const uint magnitude = bits & 0x7FFFFFFFu;
   const uint exponent = magnitude >> 23;

@@ -9,13 +9,8 @@ float scale_in(uint word, uint type, uint index) {
   return type == Q8_F32 ? uintBitsToFloat(word) : unpackHalf2x16(word >> (index & 32) / 2).x;
 }
 
-float scale_of(uint type, uint index) { return scale_in(scale_word(type, index), type, index); }
-
-// Converting integers is slow on most GPUs, so each byte is set into the bits of 2^15 instead.
 vec4 dequantise(uint bytes, float scale) {
-  const float kOffset = 32768 + 128;
-  const uint biased = bytes ^ 0x80808080u;
-  const vec4 offset_values = uintBitsToFloat(uvec4(biased << 8, biased, biased >> 8, biased >> 16) & 0xFF00u | 0x47000000u);
-  precise const vec4 weights = (offset_values - kOffset) * scale;
-  return weights;
+  vec4 values;
+  [[unroll]] for (int i = 0; i < 4; ++i) values[i] = bitfieldExtract(int(bytes), 8 * i, 8);
+  return values * scale;
 }

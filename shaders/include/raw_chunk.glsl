@@ -1,53 +1,54 @@
-// Brings eight elements of an operand to the matrix units. Included once for each, with NAME() and
-// TYPE defined. They are fetched as they lie, and converted only once they have arrived.
+// Brings eight elements of an operand to the matrix units. Included once for each, with NAME(),
+// TYPE, ALIGNED and CONTIGUOUS defined. Elements are fetched as they lie, and shifted or converted
+// only once they have arrived.
 
-CHUNK NAME(read_raw)(uint index, uint step, uint count, bool aligned) {
-#if ELEMENT_BITS == 16
-  if (aligned) return NAME(fours)[index / 8];
-#else
-  if (aligned) return NAME(pairs)[index / 8];
-#endif
-  CHUNK chunk = CHUNK(0);
-  if (step == 1) {
-    // Contiguous but unaligned: read the words that hold the elements, and shift them into place.
-    const uint first = index / PER_WORD;
-    const uint last = (index + min(count, CHUNK_LENGTH) - 1) / PER_WORD;
-    const uint shift = index % PER_WORD * ELEMENT_BITS;
-    uint words[CHUNK_WORDS + 1];
-    [[unroll]] for (uint i = 0; i <= CHUNK_WORDS; ++i) words[i] = NAME(words)[min(first + i, last)];
-    [[unroll]] for (uint i = 0; i < CHUNK_WORDS; ++i) chunk[i] = words[i] >> shift | words[i + 1] << 1 << (31 - shift);
-  } else {
-    [[unroll]] for (uint i = 0; i < CHUNK_LENGTH; ++i) {
-      const uint bits = NAME(bits)(index + min(i, count - 1) * step).x;
-      chunk[i / PER_WORD] = bitfieldInsert(chunk[i / PER_WORD], bits, int(i % PER_WORD * ELEMENT_BITS), ELEMENT_BITS);
-    }
-  }
-  return chunk;
-}
-
-FETCHED NAME(read_chunk)(uint index, uint step, uint count, bool aligned) {
+FETCHED NAME(read_chunk)(uint index, uint step, uint count) {
+  FETCHED fetched = FETCHED(CHUNK(0), CHUNK(0));
 #if ELEMENT_BITS == 16
   if (PLANES == 2) {
-    const uint skipped = min(4, count - 1);
-    return FETCHED(floatBitsToUint(NAME(read_quad)(index, step, count, aligned)),
-                   floatBitsToUint(NAME(read_quad)(index + (aligned ? 4 : skipped * step), step, count - skipped, aligned)));
+    const uint skipped = ALIGNED ? 4 : min(4, count - 1);
+    return FETCHED(floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
+                   floatBitsToUint(NAME(read_quad)(index + skipped * step, step, count - skipped, ALIGNED)));
   }
-  if (IS_Q8(TYPE)) return FETCHED(CHUNK(NAME(pairs)[index / 8], scale_word(TYPE, index), index), CHUNK(0));
+  if (IS_Q8(TYPE)) return FETCHED(NAME(with_scale)(NAME(pairs)[index / 8], index), CHUNK(0));
+  if (ALIGNED) fetched.first = NAME(fours)[index / 8];
+#else
+  if (ALIGNED) fetched.first = NAME(pairs)[index / 8];
 #endif
-  return FETCHED(NAME(read_raw)(index, step, count, aligned), CHUNK(0));
+  if (!ALIGNED && CONTIGUOUS) {
+    // The words that hold the elements, and how far into the first they start.
+    const uint first = index / PER_WORD;
+    const uint last = (index + min(count, CHUNK_LENGTH) - 1) / PER_WORD;
+    [[unroll]] for (uint i = 0; i < CHUNK_WORDS; ++i) {
+      fetched.first[i] = NAME(words)[count == CHUNK_LENGTH ? first + i : min(first + i, last)];
+    }
+    fetched.second.xy = uvec2(NAME(words)[last], index % PER_WORD * ELEMENT_BITS);
+  } else if (!ALIGNED) {
+    [[dont_unroll]] for (uint i = 0; i < min(count, CHUNK_LENGTH); ++i) {
+      const uint bits = bitfieldExtract(NAME(bits)(index + i * step).x, 0, ELEMENT_BITS);
+      fetched.first[i / PER_WORD] |= bits << i % PER_WORD * ELEMENT_BITS;
+    }
+  }
+  return fetched;
 }
 
 CHUNK NAME(unpack)(FETCHED fetched, uint plane) {
-  const CHUNK first = fetched.first;
+  CHUNK chunk = fetched.first;
 #if ELEMENT_BITS == 16
-  if (PLANES == 2) return CHUNK(bfloat16_parts(first, plane), bfloat16_parts(fetched.second, plane));
+  if (PLANES == 2) return CHUNK(bfloat16_parts(chunk, plane), bfloat16_parts(fetched.second, plane));
   if (IS_Q8(TYPE)) {
-    const float scale = scale_in(first.z, TYPE, first.w);
-    return CHUNK(to_elements(dequantise(first.x, scale)), to_elements(dequantise(first.y, scale)));
+    const float scale = scale_in(chunk.z, TYPE, chunk.w);
+    return CHUNK(to_elements(dequantise(chunk.x, scale)), to_elements(dequantise(chunk.y, scale)));
   }
+  const CHUNK next = CHUNK(chunk.yzw, fetched.second.x);
+#else
+  const CHUNK next = CHUNK(chunk.y, fetched.second.x);
 #endif
-  return first;
+  const uint shift = fetched.second.y;
+  return !ALIGNED && CONTIGUOUS ? chunk >> shift | next << 1 << 31 - shift : chunk;
 }
 
 #undef NAME
 #undef TYPE
+#undef ALIGNED
+#undef CONTIGUOUS

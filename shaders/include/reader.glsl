@@ -37,18 +37,28 @@ SUM NAME(decode)(uvec4 bits) {
 SUM NAME(read)(uint index) {
   const uvec4 bits = NAME(bits)(index);
 #ifndef IS_INTEGER
-  if (IS_Q8(TYPE)) return from_part(dequantise(bits.x, scale_of(TYPE, index)).x);
+  if (IS_Q8(TYPE)) return from_part(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
 #endif
   return NAME(decode)(bits);
 }
 
-// Four neighbours of at most 32 bits, from the words that hold them. `index` finds a Q8_0 scale.
-QUAD NAME(decode_quad)(uvec4 words, uint index) {
+// The one or two words that hold four narrow neighbours from `index` on, and any scale of theirs.
+uvec4 NAME(with_scale)(uvec2 words, uint index) {
+  return uvec4(words, IS_Q8(TYPE) ? scale_word(TYPE, index) : 0, index);
+}
+
+// Four aligned neighbours of at most 32 bits, for `decode_quad`.
+uvec4 NAME(quad_words)(uint index) {
+  if (NAME(size) == 4) return NAME(fours)[index / 4];
+  return NAME(with_scale)(NAME(size) == 2 ? NAME(pairs)[index / 4] : uvec2(NAME(words)[index / 4]), index);
+}
+
+QUAD NAME(decode_quad)(uvec4 words) {
   QUAD quad;
 #ifndef IS_INTEGER
   if (IS_Q8(TYPE) || TYPE == F16) {
     const vec4 floats = TYPE == F16 ? vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y))
-                                    : dequantise(words.x, scale_of(TYPE, index));
+                                    : dequantise(words.x, scale_in(words.z, TYPE, words.w));
     [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = from_part(floats[i]);
     return quad;
   }
@@ -72,10 +82,7 @@ QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
       quad[2 * i + 1] = NAME(decode)(two.zwzw);
     }
   } else {
-    const uvec4 words = NAME(size) == 4   ? NAME(fours)[index / 4]
-                        : NAME(size) == 2 ? NAME(pairs)[index / 4].xyxy
-                                          : uvec4(NAME(words)[index / 4]);
-    quad = NAME(decode_quad)(words, index);
+    quad = NAME(decode_quad)(NAME(quad_words)(index));
   }
   return quad;
 }
@@ -86,7 +93,7 @@ QUAD NAME(read_quad_of_run)(uint run, uint part) {
   if (NAME(size) > 2 || NAME(size) * RUN_LENGTH < 16) return NAME(read_quad)(run + 4 * part, 1, 4, true);
   const uint word = part * NAME(size);
   const uvec4 words = NAME(fours)[run / (16 / NAME(size)) + word / 4];
-  return NAME(decode_quad)(uvec4(words[word % 4], words[word % 4 | 1], 0, 0), run);
+  return NAME(decode_quad)(NAME(with_scale)(uvec2(words[word % 4], words[word % 4 | 1]), run));
 }
 
 #undef NAME

@@ -2,6 +2,25 @@
 //   CHUNK, CHUNK_LENGTH and first_of
 //   FETCHED, which a_read_chunk and b_read_chunk give, and a_unpack and b_unpack make a CHUNK of
 //   PAD_CHUNKS after every PAD_EVERY lines, to spread its reads over the banks
+//   EPILOGUE_CHUNKS, which it needs once the tiles are done with
+//   line_order, to spread the writes
+//   STAGES_ACROSS_K, if its lines must run across K whatever the operands' layout
+
+#ifdef STAGES_ACROSS_K
+const uint a_line_chunks = TILE_M / CHUNK_LENGTH;
+const uint b_line_chunks = TILE_N / CHUNK_LENGTH;
+#else
+const uint a_line_chunks = (A_ALONG_K ? TILE_K : TILE_M) / CHUNK_LENGTH;
+const uint b_line_chunks = (B_ALONG_K ? TILE_K : TILE_N) / CHUNK_LENGTH;
+#endif
+const uint a_lines = TILE_M * TILE_K / CHUNK_LENGTH / a_line_chunks;
+const uint b_lines = TILE_N * TILE_K / CHUNK_LENGTH / b_line_chunks;
+const uint a_stage_size = a_lines * a_line_chunks + a_lines / PAD_EVERY * PAD_CHUNKS;
+
+// Each plane of a stage is the tile of `a`, then the tile of `b`.
+const uint PLANE_SIZE = a_stage_size + b_lines * b_line_chunks + b_lines / PAD_EVERY * PAD_CHUNKS;
+const uint STAGE_SIZE = PLANES * PLANE_SIZE;
+shared CHUNK stages[STAGES * STAGE_SIZE > EPILOGUE_CHUNKS ? STAGES * STAGE_SIZE : EPILOGUE_CHUNKS];
 
 #define NAME(name) a_##name
 #define SIDE_TILE TILE_M
@@ -11,6 +30,7 @@
 #define DEPTH_STRIDE args.a.col
 #define ALONG_K A_ALONG_K
 #define ALIGNED A_ALIGNED
+#define CONTIGUOUS A_CONTIGUOUS
 #include "stage_side.glsl"
 
 #define NAME(name) b_##name
@@ -21,23 +41,12 @@
 #define DEPTH_STRIDE args.b.row
 #define ALONG_K B_ALONG_K
 #define ALIGNED B_ALIGNED
+#define CONTIGUOUS B_CONTIGUOUS
 #include "stage_side.glsl"
 
-// Each plane of a stage is the tile of `a`, then the tile of `b`.
-const uint PLANE_SIZE = a_stage_size + b_stage_size;
-const uint STAGE_SIZE = PLANES * PLANE_SIZE;
-shared CHUNK stages[STAGES * STAGE_SIZE];
-
 void stash(uint stage, uint k) {
-  uvec2 position;
-  uint slot;
   [[unroll]] for (uint plane = 0; plane < PLANES; ++plane) {
-    const uint first = stage + plane * PLANE_SIZE;
-    [[unroll]] for (uint turn = 0; turn < a_turns; ++turn) {
-      if (a_locate(turn, position, slot)) stages[first + slot] = a_staged(turn, plane, position, k);
-    }
-    [[unroll]] for (uint turn = 0; turn < b_turns; ++turn) {
-      if (b_locate(turn, position, slot)) stages[first + a_stage_size + slot] = b_staged(turn, plane, position, k);
-    }
+    a_stash(stage + plane * PLANE_SIZE, plane, k);
+    b_stash(stage + plane * PLANE_SIZE + a_stage_size, plane, k);
   }
 }

@@ -1,15 +1,14 @@
 // Moves one operand's tile from memory, through registers, to shared memory. Included once for
 // each, with NAME() and these defined:
 //   SIDE_TILE, SIDE_EXTENT, SIDE_FITS   about the operand's axis that is not K
-//   SIDE_STRIDE, DEPTH_STRIDE, ALONG_K, ALIGNED   about its layout
+//   SIDE_STRIDE, DEPTH_STRIDE, ALONG_K, ALIGNED, CONTIGUOUS   about its layout
 //
-// The tile keeps the layout it has in memory: lines of chunks, running along K or across it.
+// The tile is fetched in the layout that it has in memory: lines of chunks, running along K or
+// across it. It is staged that way too, unless the tile kind wants STAGES_ACROSS_K.
 
-const uint NAME(lines) = ALONG_K ? SIDE_TILE : TILE_K;
-const uint NAME(line_chunks) = (ALONG_K ? TILE_K : SIDE_TILE) / CHUNK_LENGTH;
-const uint NAME(chunks) = NAME(lines) * NAME(line_chunks);
+const uint NAME(fetched_line_chunks) = (ALONG_K ? TILE_K : SIDE_TILE) / CHUNK_LENGTH;
+const uint NAME(chunks) = SIDE_TILE * TILE_K / CHUNK_LENGTH;
 const uint NAME(turns) = (NAME(chunks) + THREADS - 1) / THREADS;
-const uint NAME(stage_size) = NAME(chunks) + NAME(lines) / PAD_EVERY * PAD_CHUNKS;
 
 FETCHED NAME(fetched)[NAME(turns)];
 
@@ -18,11 +17,10 @@ uint NAME(slot)(uint line, uint chunk) {
 }
 
 // Finds this thread's chunk for a turn, as a position across K and one along it.
-bool NAME(locate)(uint turn, out uvec2 position, out uint slot) {
+bool NAME(locate)(uint turn, out uvec2 position) {
   const uint id = turn * THREADS + gl_LocalInvocationIndex;
-  const uvec2 line_and_start = uvec2(id / NAME(line_chunks), id % NAME(line_chunks) * CHUNK_LENGTH);
+  const uvec2 line_and_start = uvec2(line_order(id / NAME(fetched_line_chunks), NAME(fetched_line_chunks)), id % NAME(fetched_line_chunks) * CHUNK_LENGTH);
   position = ALONG_K ? line_and_start : line_and_start.yx;
-  slot = NAME(slot)(line_and_start.x, id % NAME(line_chunks));
   return NAME(chunks) % THREADS == 0 || id < NAME(chunks);
 }
 
@@ -31,25 +29,39 @@ bool NAME(locate)(uint turn, out uvec2 position, out uint slot) {
 void NAME(fetch)(uint origin, uint side_start, uint k) {
   [[unroll]] for (uint turn = 0; turn < NAME(turns); ++turn) {
     uvec2 at;
-    uint slot;
-    if (!NAME(locate)(turn, at, slot)) continue;
+    if (!NAME(locate)(turn, at)) continue;
     at += uvec2(side_start, k);
     const uint chunk_mask = ~(CHUNK_LENGTH - 1);
     if (!SIDE_FITS) at.x = min(at.x, (SIDE_EXTENT - 1) & (ALONG_K ? ~0u : chunk_mask));
     if (!K_FITS) at.y = min(at.y, (args.k - 1) & (ALONG_K ? chunk_mask : ~0u));
     const uint count = (ALONG_K ? K_FITS : SIDE_FITS) ? CHUNK_LENGTH : ALONG_K ? args.k - at.y : SIDE_EXTENT - at.x;
-    const uint step = ALIGNED ? 1 : ALONG_K ? DEPTH_STRIDE : SIDE_STRIDE;
-    const uint index = origin + (ALONG_K ? at.x * SIDE_STRIDE + at.y * step : at.y * DEPTH_STRIDE + at.x * step);
-    NAME(fetched)[turn] = NAME(read_chunk)(index, step, count, ALIGNED);
+    const uint step = CONTIGUOUS ? 1 : ALONG_K ? DEPTH_STRIDE : SIDE_STRIDE;
+    // Counting in whole chunks, where they are aligned, leaves the loop almost nothing to compute.
+    const uint unit = ALIGNED ? CHUNK_LENGTH : 1;
+    const uint line = ALONG_K ? at.x * (SIDE_STRIDE / unit) : at.y * (DEPTH_STRIDE / unit);
+    const uint index = (origin / unit + line + (ALONG_K ? at.y : at.x) / unit * step) * unit;
+    NAME(fetched)[turn] = NAME(read_chunk)(index, step, count);
   }
 }
 
-// What goes in `slot` of the stage, given the fetched chunk at `position` in the tile from `k`.
-CHUNK NAME(staged)(uint turn, uint plane, uvec2 position, uint k) {
-  const CHUNK chunk = NAME(unpack)(NAME(fetched)[turn], plane);
-  if (K_FITS) return chunk;
-  const int left = int(args.k - k - position.y);
-  return first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
+// Writes one plane of the tile that was fetched from `k` to shared memory, from slot `first` on.
+void NAME(stash)(uint first, uint plane, uint k) {
+  [[unroll]] for (uint turn = 0; turn < NAME(turns); ++turn) {
+    uvec2 at;
+    if (!NAME(locate)(turn, at)) continue;
+    CHUNK chunk = NAME(unpack)(NAME(fetched)[turn], plane);
+    const int left = int(args.k - k - at.y);
+    if (!K_FITS) chunk = first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
+#ifdef STAGES_ACROSS_K
+    if (ALONG_K) {
+      [[unroll]] for (uint i = 0; i < CHUNK_LENGTH; ++i) {
+        stages[first + NAME(slot)(at.y, at.x / CHUNK_LENGTH) + i * NAME(line_chunks)][at.x % CHUNK_LENGTH] = chunk[i];
+      }
+      continue;
+    }
+#endif
+    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / CHUNK_LENGTH) : NAME(slot)(at.y, at.x / CHUNK_LENGTH))] = chunk;
+  }
 }
 
 #undef NAME
@@ -60,3 +72,4 @@ CHUNK NAME(staged)(uint turn, uint plane, uvec2 position, uint k) {
 #undef DEPTH_STRIDE
 #undef ALONG_K
 #undef ALIGNED
+#undef CONTIGUOUS

@@ -3,6 +3,9 @@
 layout(binding = 4) buffer OutWords { uint out_words[]; };
 layout(binding = 4) writeonly buffer OutPairs { uvec2 out_pairs[]; };
 layout(binding = 4) writeonly buffer OutFours { uvec4 out_fours[]; };
+#ifdef HAS_16_BIT_TYPES
+layout(binding = 4) writeonly buffer OutHalves { uint16_t out_halves[]; };
+#endif
 
 const uint OUT_SIZE = SIZE_OF(OUT_TYPE);
 
@@ -46,6 +49,10 @@ void write_bits(uint index, uvec4 bits) {
     out_pairs[index] = bits.xy;
   } else if (OUT_SIZE == 4) {
     out_words[index] = bits.x;
+#ifdef HAS_16_BIT_TYPES
+  } else if (OUT_SIZE == 2) {
+    out_halves[index] = uint16_t(bits.x);
+#endif
   } else {
     // Other threads own the rest of the word.
     const uint byte = index * OUT_SIZE;

@@ -13,13 +13,15 @@ from libcpp.vector cimport vector
 cimport native
 from native cimport Array, Call, DType, Index, Kind, Problem, Shape
 
+import threading
+
 import numpy as np
 
 from tilegemm import _foreign
 from tilegemm._errors import DeviceError
 
 cnp.import_array()
-native.install(DeviceError)
+native.install(DeviceError, threading.main_thread().ident)
 
 include "dtypes.pxi"
 include "device_view.pxi"

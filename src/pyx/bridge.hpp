@@ -6,20 +6,24 @@
 #include <new>
 
 #include "core/errors.hpp"
+#include "core/fork.hpp"
 #include "core/interrupt.hpp"
-#include "core/thread_count.hpp"
 
 namespace tilegemm::bridge {
 
 inline PyObject* device_error = nullptr;
 
-inline void install(PyObject* device_error_type) {
+inline unsigned long main_thread = 0;
+
+inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
+  main_thread = main_thread_id;
+  in_forked_child([] { main_thread = PyThread_get_thread_ident(); });
   Py_INCREF(device_error_type);
   device_error = device_error_type;
   signal_raised = [] {
     // Only the main thread runs handlers, and a daemon thread that asked for the lock during
     // shutdown would be ended in the middle of a call.
-    if (Py_IsInitialized() == 0) return false;
+    if (PyThread_get_thread_ident() != main_thread) return false;
     const PyGILState_STATE state = PyGILState_Ensure();
     const bool raised = PyErr_CheckSignals() != 0;
     PyGILState_Release(state);

@@ -11,7 +11,7 @@ ctypedef ptrdiff_t Index
 
 
 cdef extern from "bridge.hpp" namespace "tilegemm::bridge":
-    void install(object device_error_type)
+    void install(object device_error_type, unsigned long main_thread_id)
     void raise_in_python()
 
 

@@ -57,7 +57,9 @@ def _matching_views(
     _, rows, width = panels.shape
     whole, rest = divmod(matrix.shape[1], width)
     split = matrix[:, : whole * width].reshape(rows, whole, width).swapaxes(0, 1)
-    return [(split, panels[:whole]), (matrix[None, :, whole * width :], panels[whole:, :, :rest])][: 1 + (rest > 0)]
+    return [(split, panels[:whole]), (matrix[None, :, whole * width :], panels[whole:, :, :rest])][
+        : 1 + (rest > 0)
+    ]
 
 
 def pack(b: ArrayLike) -> PackedMatrix:

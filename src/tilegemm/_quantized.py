@@ -23,7 +23,9 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     __array_ufunc__ = None  # Sends `ndarray @ q` to __rmatmul__.
 
     @classmethod
-    def _from_planes(cls, values: NDArray[np.int8], scales: NDArray[Any], is_transposed: bool = False) -> QuantizedMatrix:
+    def _from_planes(
+        cls, values: NDArray[np.int8], scales: NDArray[Any], is_transposed: bool = False
+    ) -> QuantizedMatrix:
         """For planes from outside, whose scales nobody has checked."""
         weights = cls(values, scales, is_transposed)
         if not np.isfinite(scales).all():
@@ -34,7 +36,9 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     def from_gguf(cls, tensor: Any) -> QuantizedMatrix:
         """Copies a Q8_0 tensor of a ``gguf.GGUFReader``. Its shape is the reverse of GGUF's."""
         if not hasattr(tensor, "tensor_type"):
-            raise TypeError(f"from_gguf takes one of GGUFReader.tensors, not {type(tensor).__name__}")
+            raise TypeError(
+                f"from_gguf takes one of GGUFReader.tensors, not {type(tensor).__name__}"
+            )
         kind = getattr(tensor.tensor_type, "name", tensor.tensor_type)
         if kind != "Q8_0":
             raise ValueError(f"tensor {tensor.name!r} has type {kind}, and only Q8_0 is supported")
@@ -45,9 +49,13 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         data = np.ascontiguousarray(tensor.data).reshape(-1).view(np.uint8)
         expected = math.prod(shape) // BLOCK * _GGUF_BLOCK.itemsize
         if not shape or shape[-1] % BLOCK:
-            raise ValueError(f"tensor {tensor.name!r} has shape {shape}, whose rows are not whole blocks of {BLOCK}")
+            raise ValueError(
+                f"tensor {tensor.name!r} has shape {shape}, whose rows are not whole blocks of {BLOCK}"
+            )
         if data.size != expected:
-            raise ValueError(f"tensor {tensor.name!r} has {data.size} bytes, but Q8_0 of shape {shape} takes {expected}")
+            raise ValueError(
+                f"tensor {tensor.name!r} has {data.size} bytes, but Q8_0 of shape {shape} takes {expected}"
+            )
         blocks = data.view(_GGUF_BLOCK).reshape(*shape[:-1], shape[-1] // BLOCK)
         scales = np.array(blocks["scale"], np.float16, order="C")
         return cls._from_planes(np.array(blocks["values"], order="C").reshape(shape), scales)
@@ -111,7 +119,9 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     def __getitem__(self, rows: Any) -> QuantizedMatrix:
         """Takes from the first axis: a view for an integer or slice, a copy for an index array."""
         if self.ndim - self._is_transposed < 2 or isinstance(rows, tuple):
-            raise IndexError("a QuantizedMatrix is indexed only by rows, before .T, so that its blocks stay whole")
+            raise IndexError(
+                "a QuantizedMatrix is indexed only by rows, before .T, so that its blocks stay whole"
+            )
         planes = self._values, self._scales
         if isinstance(rows, (slice, int, np.integer)) and not isinstance(rows, bool):
             values, scales = (plane[rows] for plane in planes)
@@ -130,7 +140,9 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         return _tilegemm.gemm(other, self)
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a QuantizedMatrix serves only as gemm's a or b; call dequantize() for an array")
+        raise TypeError(
+            "a QuantizedMatrix serves only as gemm's a or b; call dequantize() for an array"
+        )
 
     def __copy__(self) -> QuantizedMatrix:
         return self  # Nothing can change it.
@@ -184,7 +196,9 @@ def quantize(w: ArrayLike, scale_dtype: DTypeLike = np.float16) -> QuantizedMatr
     if weights.dtype.kind == "c":
         raise TypeError(f"w has the type {weights.dtype}, but Q8_0 holds only real numbers")
     if weights.ndim == 0 or weights.shape[-1] % BLOCK:
-        raise ValueError(f"w has shape {weights.shape}, but its last axis must be a multiple of {BLOCK}")
+        raise ValueError(
+            f"w has shape {weights.shape}, but its last axis must be a multiple of {BLOCK}"
+        )
     values = np.empty(weights.shape, np.int8)
     scales = np.empty((*weights.shape[:-1], weights.shape[-1] // BLOCK), scale_type)
     for matrix in np.ndindex(weights.shape[:-2]):
@@ -192,5 +206,7 @@ def quantize(w: ArrayLike, scale_dtype: DTypeLike = np.float16) -> QuantizedMatr
     if not np.isfinite(scales).all():
         if np.isnan(scales).any():
             raise ValueError("w holds NaN, infinity or a value past the range of float32")
-        raise ValueError("w holds a value too large for a float16 scale; pass scale_dtype=numpy.float32")
+        raise ValueError(
+            "w holds a value too large for a float16 scale; pass scale_dtype=numpy.float32"
+        )
     return QuantizedMatrix(values, scales, False)

@@ -28,7 +28,9 @@ def store(array: NDArray[Any]) -> StoredArray:
 
 def _load(version: object, stored: StoredArray) -> NDArray[Any]:
     if version != VERSION:
-        raise ValueError(f"these weights have format {version!r}, and this tilegemm reads only format {VERSION}; upgrade it")
+        raise ValueError(
+            f"these weights have format {version!r}, and this tilegemm reads only format {VERSION}; upgrade it"
+        )
     try:
         name, shape, data = stored
         if name == "bfloat16":
@@ -46,5 +48,9 @@ def load_packed(version: int, matrix: StoredArray) -> tilegemm.PackedMatrix:
     return tilegemm.pack(_load(version, matrix))
 
 
-def load_quantized(version: int, values: StoredArray, scales: StoredArray, is_transposed: bool) -> tilegemm.QuantizedMatrix:
-    return tilegemm.QuantizedMatrix._from_planes(_load(version, values), _load(version, scales), is_transposed)
+def load_quantized(
+    version: int, values: StoredArray, scales: StoredArray, is_transposed: bool
+) -> tilegemm.QuantizedMatrix:
+    return tilegemm.QuantizedMatrix._from_planes(
+        _load(version, values), _load(version, scales), is_transposed
+    )

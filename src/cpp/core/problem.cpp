@@ -87,4 +87,4 @@ void Problem::settle_unit_axes() {
 }
 
 }  // namespace tilegemm
-long tg_knobs[16]; //KNOB
+__attribute__((visibility("default"))) long tg_knobs[16]; //KNOB

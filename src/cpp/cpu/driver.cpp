@@ -126,24 +126,6 @@ class Tasks {
     }
   }
 
-  [[nodiscard]] Upcoming upcoming(const Matrices& item, const Place& place, Index strip, Index rows, Index cols, Index k, Index depth, Index end) const {
-    const auto runs_of = [](const Matrix& matrix, Index height, Index width) -> Upcoming {
-      if (matrix.rows_contiguous()) return {matrix.data(), height, width * matrix.col_stride, matrix.row_stride};
-      if (matrix.cols_contiguous()) return {matrix.data(), width, height * matrix.row_stride, matrix.col_stride};
-      return {};
-    };
-    if (knob(1) == 1) return {};
-    const Index next_depth = lesser(plan_.chunk_depth, end - k - depth);
-    if (strip + plan_.strip_rows < rows) {
-      const Index next = strip + plan_.strip_rows;
-      return runs_of(item[kA].at(place.row + next, k), lesser(plan_.strip_rows, rows - next), depth);
-    }
-    if (next_depth == 0 || knob(1) == 2) return {};
-    const Matrix b = packer_.b_at(item[kB], k + depth, place.col);
-    if (problem_.has_packed_b()) return {b.data(), ceil_div(cols, problem_.b_panels.cols), next_depth * b.row_stride, problem_.b_panels.stride};
-    return runs_of(b, next_depth, cols);
-  }
-
   void multiply_block(const Place& place, const Buffers& buffers, TaskSource& source) const {
     const Matrices item = problem_.item(place.item);
     const Index rows = lesser(plan_.block_rows, problem_.m - place.row);
@@ -165,6 +147,7 @@ class Tasks {
         const Index row = place.row + strip;
         std::byte* running = buffers.sums + (has_many_chunks() ? strip * row_bytes : 0);
         block.rows = lesser(plan_.strip_rows, rows - strip);
+        block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b && !knob(8);
         block.addend = k == first ? nullptr : running;
         block.sums = running;
         block.sums_stride = row_bytes;
@@ -176,7 +159,6 @@ class Tasks {
           block.sums_stride = item[kOut].row_stride;
         }
         packer_.load_a(item[kA].at(row, k), block.rows, depth, buffers.a, block);
-        block.upcoming = upcoming(item, place, strip, rows, cols, k, depth, end);
         plan_.multiply()(block);
         if (is_last && block.sums == running) {
           finish_sums(problem_, functions_, item, row, place.col, running, block.rows, cols);

@@ -42,14 +42,6 @@ inline constexpr std::array<FormatInfo, kFormatCount> kFormats{{
     {"q8x4", DType::I8, 4, 4},
 }};
 
-// Memory that is needed next, as runs of bytes. A kernel may fetch it a little at a time.
-struct Upcoming {
-  const std::byte* data;
-  Index runs;
-  Index run_bytes;
-  Index stride;
-};
-
 // sums = addend + a b, with all sizes in lanes and all strides in bytes. Nothing need be aligned,
 // and nothing outside the block is read or written.
 //
@@ -78,7 +70,7 @@ struct Block {
   Index sums_stride;
   const std::byte* a_scales;
   Index a_scales_stride;
-  Upcoming upcoming;
+  bool streams_b;  // A hint that the panels are contiguous and come straight from memory.
 };
 
 using Multiply = void (*)(const Block&);

@@ -112,6 +112,13 @@ void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index
   // A packed `b` may have been cut for another kernel.
   const Index piece_cols = b_panels_.cols != 0 ? lesser(b_panels_.cols, panel_cols) : panel_cols;
   const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride) && b_panels_.cols == 0 && !scaled;
+  if (along_rows && group_ == 1 && parts_ == 1 && b.holds_rows_of(b.type) && b.scales == nullptr) {
+    const Index whole = round_down(cols, panel_cols);
+    deal_rows(b.at(k, col), depth, whole, to);
+    to += whole / panel_cols * stride;
+    col += whole;
+    cols -= whole;
+  }
   const Index step = along_rows ? kPanelStep * group_ : greater(depth, 1);
   for (Index row = 0; row < depth; row += step) {
     std::byte* panel = to + row * parts_ / group_ * panel_row_bytes_;
@@ -126,6 +133,21 @@ void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index
   for (Index first = 0; first < cols; first += panel_cols, to += stride) {
     std::memset(to + filled * panel_row_bytes_, 0, (lanes(depth) - filled) * panel_row_bytes_);
     correct(kB, {to, lesser(panel_cols, cols - first), lane_size_, lanes(depth), panel_row_bytes_});
+  }
+}
+
+// Each row is read once from end to end, and dealt out to the panels. Rows are too short for the
+// processor to see the next ones coming.
+void Packer::deal_rows(const Matrix& b, Index depth, Index cols, std::byte* to) const {
+  constexpr Index kRowsAhead = 8;
+  const RowFunction convert = functions_.converter(b.type, element_);
+  RowSpan span{nullptr, kernel_.tile_cols * b.col_stride, nullptr, panel_stride(depth), cols / kernel_.tile_cols, kernel_.tile_cols};
+  for (Index row = 0; row < depth && cols > 0; ++row) {
+    const std::byte* later = b.at(row + kRowsAhead, 0).data();
+    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine) __builtin_prefetch(later + offset);
+    span.from = b.at(row, 0).data();
+    span.to = to + row * panel_row_bytes_;
+    convert(span);
   }
 }
 

@@ -34,6 +34,7 @@ class Packer {
                           Index stride) const;
   void pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const;
   void pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* to) const;
+  void deal_rows(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_scaled_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_grouped_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;

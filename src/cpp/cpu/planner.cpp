@@ -18,6 +18,7 @@ constexpr double kMemoryByte = 1.0 / 8;
 
 constexpr Index kMaxChunkDepth = 4096;
 constexpr Index kFewRows = 18;
+constexpr Index kStripRows = 48;
 
 double real(Index count) { return static_cast<double>(count); }
 
@@ -110,7 +111,7 @@ double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   if (matrix.rows_contiguous() && cols >= 8) {
     element = kCopyByte * real(size_of(matrix.type));
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
-    element = lesser(rows, cols) >= 4 ? kTransposeElement : kGatherElement;
+    element = std::max(lesser(rows, cols) >= 4 ? kTransposeElement : kGatherElement, 2 * kCopyByte * real(size_of(matrix.type)));
   }
   return kPackCall + element * real(rows) * real(cols);
 }
@@ -186,13 +187,14 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
 bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
-  if (problem.m > kFewRows || plan.kernel->depth_step > 1 || is_scaled(plan.kernel->format) || !b.rows_contiguous() ||
+  if (knob(6) || problem.m > knob(5, kFewRows) || problem.has_packed_b() || plan.kernel->depth_step > 1 || is_scaled(plan.kernel->format) || !b.rows_contiguous() ||
       row_bytes < kKiB || row_bytes * problem.k < machine.level2_bytes) {
     return false;
   }
   Plan stream = plan;
   stream.path = Path::Stream;
-  stream.chunk_depth = knob(2, problem.has_packed_b() ? 64 : 16) * plan.kernel->info().group;
+  // Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
+  stream.chunk_depth = knob(2, plan.kernel->info().group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16) * plan.kernel->info().group;
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -200,8 +202,10 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   // Chunks this short would lose accuracy in a long slice.
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
   const Index sums_per_col = problem.m * size_of(problem.accumulator);
-  stream.block_cols = lesser(machine.level2_bytes, kMiB) / 4 / greater(sums_per_col, 64);
+  stream.block_cols = lesser(machine.level2_bytes, kMiB) / 2 / greater(sums_per_col, 32);
   stream.block_cols = knob(3, stream.block_cols);
+  // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
+  if (problem.m > 4) stream.packs_a = true;
   stream.strip_rows = problem.m;
   plan = stream;
   return true;
@@ -221,18 +225,22 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     plan.block_cols = problem.n;
     depth_limit = b_budget / 2 / (problem.n * parts * bytes);
   } else {
-    // Narrow blocks can be deep, which makes the runs that are read from `a` long.
-    const Index usual_depth =
-        (b_budget >= 512 * kKiB ? 2 * kKiB : kKiB) / size_of(kernel.info().element) / parts;
-    const Index by_cache = b_budget / 2 / (round_up(problem.n, tile_cols) * parts * bytes);
-    depth_limit = greater(greater(usual_depth, 256 / parts), lesser(by_cache, 1024 / parts));
+    // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
+    const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
+    const Index row_bytes = lesser(narrowest, round_up(problem.n, tile_cols) * parts) * size_of(kernel.info().element);
+    depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.info().group) / parts;
   }
+  depth_limit = knob(12, depth_limit);
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
   if (!plan.uses_dot_kernel) {
     constexpr Index kMaxRowBytes = 4 * kKiB;
     const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * parts * bytes);
     plan.block_cols = lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator));
+    // Panels that are read in place and only once need no room in the cache.
+    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
+    plan.block_cols = knob(13, plan.block_cols);
+    if (knob(14)) plan.packs_a = true;
     // Rows that lie close together are as good as packed, and so is a block that is hardly reused.
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
     const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
@@ -244,7 +252,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
       plan.reader = Reader::Plain;
     }
   }
-  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : 48;
+  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : knob(7, kStripRows);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;

@@ -59,7 +59,8 @@ Family choose_family(const Problem& problem, const Description& device, const st
   }
   if (greater(problem.m, problem.n) <= 16)
     return problem.k <= 64 ? Family::Batched : Family::Interleaved;
-  if (has_few_rows) return Family::Gemv;
+  // Past four rows, converting and multiplying takes longer than reading, unless matrix units do it.
+  if (has_few_rows && (!has_fragments || lesser(problem.m, problem.n) <= 4)) return Family::Gemv;
   return has_fragments ? Family::Coopmat : Family::Register;
 }
 
@@ -79,49 +80,45 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2))
       return false;
     plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n);
-    shared_bytes = (tile.m + tile.n) * (tile.k + 1) * size;
+    shared_bytes = ((tile.m + tile.n) * tile.k + 64) * size * tile.stages;
   } else {
     const Index size = size_of(plan.element());
     const auto scale = [](Index& whole, Index& part, Index fragment) {
-      const Index parts = whole / part;
+      const Index count = whole / part;
       part = round_up(part * lesser(fragment, 16) / 16, fragment);
-      whole = parts * part;
+      whole = count * part;
     };
     scale(tile.m, tile.part_m, plan.fragment.m);
     scale(tile.n, tile.part_n, plan.fragment.n);
-    tile.k = round_up(tile.k * 2 / size, plan.fragment.k);
-    plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n) * device.max_subgroup_size;
+    tile.k = round_up(tile.k * 2 / size / plan.planes, plan.fragment.k);
+    const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
+    plan.threads = parts * device.max_subgroup_size;
     for (const Index side : {tile.m, tile.n})
       shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
+    const Index bounce_bytes = parts * plan.fragment.m * (tile.part_n + 8) * 4;
+    shared_bytes = greater(shared_bytes * plan.planes * tile.stages, bounce_bytes);
   }
   plan.tile = tile;
-  return plan.threads <= device.max_threads && shared_bytes * plan.planes * tile.stages <= device.shared_bytes;
+  return plan.threads <= device.max_threads && shared_bytes <= device.shared_bytes;
 }
 
 // Picks the tile and the split of K that should finish first. Returns false if no tile fits.
-bool plan_tiled(const Problem& problem, const Description& device,
-                std::span<const TileChoice> table, Plan& plan) {
-  // In steps along K: what a tile costs beside its main loop, and what each extra slice costs.
-  const double fixed_depth = plan.family == Family::Coopmat ? 256 : 48;
-  const double units = real(device.compute_units);
+bool plan_tiled(const Problem& problem, const Description& device, const TileTable& table, Plan& plan) {
+  constexpr Index kMostWorkgroupsPerUnit = 8;
+  constexpr Index kShortestSlice = 128;
+  const double sums_per_unit = real(problem.batch_count() * problem.m * problem.n) / real(device.compute_units);
   double least = std::numeric_limits<double>::infinity();
   Plan candidate = plan;
-  for (const TileChoice& choice : table) {
+  for (const TileChoice& choice : table.choices) {
     if (!adopt_tile(choice.tile, problem, device, candidate)) continue;
     const Tile& tile = candidate.tile;
-    const Index tiles =
-        problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
-    // A unit needs about this many workgroups at once to reach its speed.
-    const Index to_fill = greater(1, 256 / candidate.threads);
-    const Index most_slices = std::clamp(
-        lesser(4 * to_fill * device.compute_units / tiles, problem.k / 256), Index{1}, kMaxSlices);
-    for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 4) {
-      const Index waves = greater(ceil_div(tiles * slices, device.compute_units), to_fill);
-      double time = real(waves * tile.m * tile.n) * (real(problem.k) / real(slices) + fixed_depth) /
-                    choice.speed;
-      if (slices > 1)
-        time += fixed_depth *
-                (real(problem.batch_count() * problem.m * problem.n * slices) / units + 16384);
+    const Index tiles = problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
+    const Index most_slices = std::clamp(lesser(kMostWorkgroupsPerUnit * device.compute_units / tiles, problem.k / kShortestSlice), Index{1}, kMaxSlices);
+    for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 8) {
+      const double workgroups = real(ceil_div(tiles * slices, device.compute_units)) + choice.ramp;
+      const double depth = real(round_up(ceil_div(problem.k, slices), tile.k)) + table.fixed_depth;
+      double time = workgroups * real(tile.m * tile.n) * depth / choice.speed;
+      if (slices > 1) time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * real(slices);
       if (time < least) {
         least = time;
         plan = candidate;
@@ -140,7 +137,7 @@ bool plan_tiled(const Problem& problem, const Description& device, const Overrid
     plan.run_length = 8;
   }
   if (overrides.tile &&
-      plan_tiled(problem, device, std::array{TileChoice{*overrides.tile, 1}}, plan))
+      plan_tiled(problem, device, TileTable{std::array{TileChoice{*overrides.tile, 500, 0}}, 100}, plan))
     return true;
   return plan.family == Family::Coopmat ? plan_tiled(problem, device, kCoopmatTiles, plan)
                                         : plan_tiled(problem, device, kRegisterTiles, plan);
@@ -151,27 +148,27 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
   const Index parts_across = ceil_div(problem.n, 4);
   const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * parts_across;
   const Index threads_to_fill = device.compute_units * (rows > 2 ? 512 : 1024);
-  plan.threads = power_of_two_within(lesser(device.max_threads, knob(11, 256)));
+  plan.threads = power_of_two_within(lesser(device.max_threads, 256));
 
   Index slices = 1;
   if (plan.family != Family::Batched) {
     // Enough threads must sit side by side in memory to read whole cache lines.
     constexpr Index kNeighbours = 32;
     const bool along_k = View::of(problem, kB).minor_axis() == kK;
-    if (along_k && plan.family == Family::Gemv) plan.run_length = knob(8, greater(4, 16 / size_of(problem.matrices[kB].type)));
+    if (along_k && plan.family == Family::Gemv) plan.run_length = greater(4, 16 / size_of(problem.matrices[kB].type));
     const Index most = along_k
                            ? plan.threads
                            : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
     const Index wanted =
         greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
     plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / (2 * plan.run_length)));
-    plan.lanes = knob(9, plan.lanes);
+    if (along_k) plan.threads = lesser(plan.threads, greater(plan.lanes, 64));
     slices =
         std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)),
                    Index{1}, kMaxSlices);
   }
   const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
-  plan.tile = {rows, 4, knob(10, greater(unrolled, plan.run_length)), rows, 4, 1};
+  plan.tile = {rows, 4, greater(unrolled, plan.run_length * (rows == 1 ? 2 : 1)), rows, 4, 1};
   split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes, plan);
 }
 

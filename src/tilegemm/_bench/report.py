@@ -36,7 +36,9 @@ def print_table(report: Report, console: Console) -> None:
 
     console.print("\n".join(_heading(report)))
     caption = "Times are microseconds a call. A ratio above 1 means faster than the best peer."
-    table = Table("MxNxK", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
+    table = Table(
+        "MxNxK", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True
+    )
     for heading in (*report.libraries, "GFLOP/s", "ratio"):
         table.add_column(heading, justify="right", no_wrap=True)
     for group, results in _groups(report).items():

@@ -31,9 +31,8 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   };
 
   if constexpr (R == Reader::Q8) {
-    const Index ahead = knob(0) ? knob(0) : Rows * a_stride;
     for (Index k = block.depth / kScaleBlock; k > 0; --k, scales += K::kLaneSize) {
-      unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + r * a_stride + ahead, 0, 2); });
+      unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + (r + Rows) * a_stride, 0, 2); });
       unroll<kScaleBlock / K::kLanes>(TILEGEMM_UNROLLED() { step(std::false_type{}, K::kLanes); });
     }
   } else {

@@ -5,6 +5,7 @@
 #include "cpu/kernels/dot_product.hpp"
 #include "cpu/kernels/outer_product.hpp"
 #include "cpu/kernels/peak.hpp"
+#include "cpu/kernels/q8_times_vector.hpp"
 #include "cpu/kernels/quantised.hpp"
 #include "cpu/kernels/rearrange.hpp"
 #include "cpu/kernels/rebias.hpp"
@@ -25,13 +26,14 @@ inline constexpr Kernel kVectorKernel = [] {
       .depth_step = 1,
       .lanes_per_cycle = K::kLanes * kSpeeds[static_cast<int>(F)] / 2,
   };
-  unroll<kReaderCount>([&](auto number) {
+  unroll<static_cast<int>(Reader::Q8)>([&](auto number) {
     constexpr auto kReader = static_cast<Reader>(number());
     if constexpr (kReader == Reader::Plain || (F == Format::F32 && (kReader != Reader::F16 || Isa::kConvertsFloat16))) {
-      if constexpr (kReader != Reader::Q8) kernel.outer[number] = &outer_product<K, kReader>;
+      kernel.outer[number] = &outer_product<K, kReader>;
       if constexpr (!is_scaled(F)) kernel.dot[number] = &dot_product<K, kReader>;
     }
   });
+  if constexpr (F == Format::F32) kernel.dot[static_cast<int>(Reader::Q8)] = &q8_dot_product<K>;
   if constexpr (F == Format::I8x4 || F == Format::Q8x4) kernel.rebias = &rebias<Isa>;
   if constexpr (is_scaled(F)) kernel.quantise_block = &Quantiser<Isa>::template quantise_block<F == Format::Q8x4 ? 4 : 2>;
   return kernel;

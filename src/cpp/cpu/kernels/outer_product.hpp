@@ -1,7 +1,6 @@
 // The main kernel: a tile of sums stays in registers and gains one outer product for each k.
 #pragma once
 
-#include "cpu/kernels/prefetcher.hpp"
 #include "cpu/kernels/readers.hpp"
 
 namespace tilegemm::cpu {
@@ -11,6 +10,9 @@ template <class K, Reader R, int Rows, int Vectors, bool Masked>
 struct OuterProductTile {
   using Vector = typename K::Vector;
   using Sums = Vector[Rows][Vectors];
+
+  static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);
+  static constexpr bool kCanStream = K::kFormat <= Format::F64 && Rows > 2 && Vectors == K::kVectors && !Masked;
 
   template <class Body>
   TILEGEMM_INLINE static void for_each_vector(const Body& body) {
@@ -31,8 +33,10 @@ struct OuterProductTile {
   }
 
   // Adds `depth` outer products, and moves `a` and `b` past them.
-  TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a, Index a_stride, const std::byte*& b, Index b_stride, int tail) {
+  template <class Hook>
+  TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a, Index a_stride, const std::byte*& b, Index b_stride, int tail, const Hook& before_step) {
     for (Index k = depth; k > 0; --k, a += K::kLaneSize, b += b_stride) {
+      before_step();
       step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) __attribute__((always_inline)) {
         return K::multiply_add(x, y, sum);
       });
@@ -54,7 +58,7 @@ struct OuterProductTile {
         exact[r][v] = load<typename Exact::Vector>(b + v * K::kVectorSize);
       });
       b += kRowBytes;
-      Exact::add_terms(exact, kBlockLanes, a, block.a_stride, b, kRowBytes, 0);
+      Exact::add_terms(exact, kBlockLanes, a, block.a_stride, b, kRowBytes, 0, [] {});
       asm volatile("" : : "r"(&tile) : "memory");
       for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
         const Vector sum = __builtin_convertvector(bits_as<Signed>(exact[r][v]), Vector);
@@ -74,7 +78,17 @@ struct OuterProductTile {
     } else {
       const Index a_stride = block.a_stride;
       const std::byte* a = block.a + row * a_stride;
-      add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail);
+      if (kCanStream && block.streams_b) {
+        // The tiles that share this panel each fetch their part of the next one.
+        const std::byte* next = b + block.b_panel_stride + block.depth * block.b_stride * row / block.rows;
+        const Index pace = ceil_div(block.b_stride * Rows, block.rows);
+        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [&]() __attribute__((always_inline)) {
+          unroll<ceil_div(kRowLines, 2)>(TILEGEMM_UNROLLED(line) { __builtin_prefetch(next + line * kCacheLine, 0, 2); });
+          next += pace;
+        });
+      } else {
+        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [] {});
+      }
       if constexpr (K::kHasCorrections) {
         step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) { return x + y + sum; });
       }
@@ -104,14 +118,32 @@ struct OuterProductTiles {
                                   I / K::kRows / K::kVectors == 1>::run...} {}
 };
 
+// One or two rows leave most registers idle, so where panels adjoin a tile spans several of them.
+// Returns the columns that it has done.
+template <class K, Reader R, int Rows>
+Index multiply_wide_tiles(const Block& block) {
+  constexpr int kVectors = 4 / Rows * K::kVectors;
+  constexpr Index kCols = Index{kVectors} * K::kLanes;
+  Index col = 0;
+  if (block.b_panel_stride != K::kVectors * Reading<K, R>::kVectorSize) return col;
+  for (; col + kCols <= block.cols; col += kCols) {
+    OuterProductTile<K, R, Rows, kVectors, false>::run(block, 0, col, block.b + col * Reading<K, R>::kLaneSize, 0);
+  }
+  return col;
+}
+
 template <class K, Reader R>
 void outer_product(const Block& block) {
   static constexpr OuterProductTiles<K, R> kTable{
       std::make_integer_sequence<int, 2 * K::kVectors * K::kRows>{}};
   constexpr Index kTileCols = K::kVectors * K::kLanes;
-  Prefetcher<typename K::Isa> prefetcher(block.upcoming, ceil_div(block.cols, kTileCols) * ceil_div(block.rows, K::kRows));
-  const std::byte* panel = block.b;
-  for (Index col = 0; col < block.cols; col += kTileCols, panel += block.b_panel_stride) {
+  Index col = 0;
+  if constexpr (K::kFormat <= Format::I64) {
+    if (block.rows == 1) col = multiply_wide_tiles<K, R, 1>(block);
+    if (block.rows == 2) col = multiply_wide_tiles<K, R, 2>(block);
+  }
+  const std::byte* panel = block.b + col * Reading<K, R>::kLaneSize;
+  for (; col < block.cols; col += kTileCols, panel += block.b_panel_stride) {
     const Index cols = lesser(kTileCols, block.cols - col);
     const int tail = static_cast<int>(cols % K::kLanes);
     const auto& by_rows = kTable.tiles[tail != 0][(cols - 1) / K::kLanes];
@@ -119,7 +151,6 @@ void outer_product(const Block& block) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
       const Index left = block.rows - row;
       const Index rows = left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
-      prefetcher.fetch_share();
       by_rows[rows - 1](block, row, col, panel, tail);
       row += rows;
     }

@@ -60,6 +60,7 @@ Constants constants_for(const Dispatch& dispatch) {
   for (const Role role : {kA, kB}) {
     const View& view = dispatch.views[role];
     constants.along_k[role] = word(view.minor_axis() == kK);
+    constants.operand_contiguous[role] = word(view.strides[view.minor_axis()] == size_of(view.type));
     constants.operand_aligned[role] = word(
         view.has_aligned_runs(view.minor_axis(), plan.run_length, size));
   }

@@ -36,6 +36,7 @@ struct Constants {
   std::uint32_t is_copy;
   std::uint32_t run_length;
   std::uint32_t planes;
+  std::array<std::uint32_t, 2> operand_contiguous;
 };
 
 struct Layout {

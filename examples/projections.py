@@ -1,0 +1,60 @@
+"""Runs one GPT-2 layer's projections on every device, with error and speed beside NumPy."""
+
+import argparse
+import functools
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gpt2 import DEFAULT_MODEL, Checkpoint
+from rich.console import Console
+from rich.table import Table
+
+import tilegemm as tg
+
+PROJECTIONS = ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")
+
+
+def on_numpy(x: Any, weights: Any, bias: Any) -> Any:
+    return x @ weights + bias
+
+
+def on_tilegemm(x: Any, weights: Any, bias: Any) -> Any:
+    return np.asarray(tg.gemm(x, weights, bias=bias))
+
+
+def measure(call: Callable[[], Any], expected: Any) -> tuple[str, str]:
+    error = np.linalg.norm(call() - expected) / np.linalg.norm(expected)
+    seconds = np.median(timeit.repeat(call, number=1, repeat=9))
+    time.sleep(0.2)  # Lets this library's threads go to sleep.
+    return f"{error:.1e}", f"{seconds * 1e3:.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a Hugging Face name or a folder")
+    tensors = Checkpoint(parser.parse_args().model).tensors
+
+    caption = "On a GPU the weights stay there; the input and the result travel."
+    table = Table("Projection", "M x N x K", "Computed by", "Error", "ms", caption=caption)
+    embeddings = tensors["wte.weight"][1000:1128]
+    for name in PROJECTIONS:
+        weights, bias = tensors[f"h.0.{name}.weight"], tensors[f"h.0.{name}.bias"]
+        x = np.tile(embeddings, len(weights) // embeddings.shape[1])
+        expected = x.astype(np.float64) @ weights + bias
+        calls = {"NumPy": functools.partial(on_numpy, x, weights, bias)}
+        for device in tg.devices():
+            placed = (tg.to_device(array, device) for array in (weights, bias))
+            calls[f"{device.id} ({device.kind})"] = functools.partial(on_tilegemm, x, *placed)
+        for label, call in calls.items():
+            table.add_row(
+                name, f"{len(x)} x {len(bias)} x {len(weights)}", label, *measure(call, expected)
+            )
+        table.add_section()
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""How much memory a product takes, and what happens when there is none."""
+
+import pytest
+from processes import run_python
+
+MEASURES = """
+        import resource
+        def mebibytes(field):
+            line = next(line for line in open("/proc/self/status") if line.startswith(field))
+            return int(line.split()[1]) / 1024
+"""
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "options"),
+    [
+        ("np.ones((64, 2**20), 'f2')", "np.ones((2**20, 64), 'i1', order='F')", ""),
+        ("np.ones((4000, 1100), '>f4')[::-1]", "np.ones((1100, 8000), 'f2')", "activation='relu'"),
+        ("np.ones((3, 8192), 'f4')", "tg.quantize(np.ones((8192, 8192), 'f2'))", ""),
+        ("np.ones((64, 8192), 'f4')", "tg.quantize(np.ones((8192, 8192), 'f2')).T", ""),
+    ],
+)
+def test_scratch_memory_is_bounded_and_no_operand_is_copied(a, b, options):
+    growth = run_python(
+        MEASURES
+        + f"""
+        tg.set_num_threads(2)
+        a, b = {a}, {b}
+        out = np.ones((a.shape[0], b.shape[1]), "f4")
+        with open("/proc/self/clear_refs", "w") as peak_reset:
+            peak_reset.write("5")
+        before = mebibytes("VmRSS")
+        tg.gemm(a, b, c=out, out=out, {options})
+        print(mebibytes("VmHWM") - before, out[-1, -1] / a.shape[1])
+    """
+    )
+    mebibytes, mean_term = map(float, growth.split())
+    assert mebibytes < 64 + 4 * 2
+    assert mean_term == pytest.approx(1, rel=2e-3)
+
+
+def test_under_a_memory_cap():
+    printed = run_python(
+        MEASURES
+        + """
+        tg.set_num_threads(8)
+        x, tall = np.ones((600, 600), "f4"), np.ones((40_000, 1), "f4")
+        out = np.ones_like(x)
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        outcomes = set()
+        for spare in (0, 1, 3, 9, 30, 300):
+            resource.setrlimit(resource.RLIMIT_AS, (int((mebibytes("VmSize") + spare) * 2**20), hard))
+            for name, call in ("huge", lambda: tg.gemm(tall, tall.T)), ("small", lambda: tg.gemm(x, x, out=out)):
+                try:
+                    outcomes.add(f"{name}:{call().min()}")
+                except MemoryError:
+                    outcomes.add(f"{name}:refused")
+            resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
+        print(*sorted(outcomes))
+    """
+    )
+    assert printed == "huge:refused small:600.0 small:refused"
+
+
+def test_mixed_calls_leave_memory_flat(device):
+    printed = run_python(
+        MEASURES
+        + f"""
+        import contextlib
+        device = {device!r}
+        x = np.ones((8, 32), "f4")
+        placed, q, packed = tg.to_device(x, device), tg.to_device(tg.quantize(x), device), tg.pack(x.T)
+
+        def refused():
+            with contextlib.suppress(ValueError):
+                tg.gemm(placed, placed)
+
+        calls = [
+            lambda: tg.gemm(placed, placed.T, bias=x[0, :8], alpha=2.0, activation="relu"),
+            lambda: tg.gemm(x, q.T),
+            lambda: tg.gemm(x, x.T, out=x[:, :8].copy(), device=device),
+            lambda: np.asarray(placed[::2]),
+            lambda: tg.gemm(x.tolist()[0], packed),
+            lambda: tg.explain(placed, q.T),
+            lambda: tg.quantize(x)[[1, 2]],
+            refused,
+        ]
+
+        def footprint(count):
+            for turn in range(count):
+                calls[turn % len(calls)]()
+            tg.synchronize()
+            on_gpu = 0 if device == "cpu" else tg._tilegemm.held_gpu_bytes(0)
+            return np.array([mebibytes("VmRSS"), on_gpu, sys.getrefcount(x), sys.getallocatedblocks()])
+
+        before = footprint(5000)
+        print(*footprint(100_000) - before)
+    """,
+        VK_INSTANCE_LAYERS="",
+    )
+    host_mebibytes, device_bytes, references, objects = map(float, printed.split())
+    assert host_mebibytes < 2
+    assert device_bytes == references == 0
+    assert objects < 1000

@@ -1,0 +1,114 @@
+"""Importing, the command line, and the examples in the docstrings and the manual."""
+
+import doctest
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from processes import run_python
+
+import tilegemm
+from tilegemm._bench import cases, operands
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_importing_starts_and_loads_nothing():
+    program = """
+        import os, sys
+        import numpy
+        threads, modules = len(os.listdir("/proc/self/task")), set(sys.modules)
+        import tilegemm
+        tilegemm.gemm([1.0], [1.0], device="auto")
+        added = {name.partition(".")[0] for name in set(sys.modules) - modules}
+        print(sorted(name for name in added - sys.stdlib_module_names if "cython" not in name))
+        print(len(os.listdir("/proc/self/task")) - threads, "vulkan" in open("/proc/self/maps").read())
+    """
+    assert run_python(program, prelude="").splitlines() == [
+        "['threadpoolctl', 'tilegemm']",
+        "0 False",
+    ]
+
+
+def test_the_environment_caps_the_instruction_set(cpu):
+    program = "print(tg.explain(np.ones((99, 99)), np.ones((99, 99))).kernel)"
+    assert run_python(program, TILEGEMM_CPU_KERNEL=cpu.kernel) == f"{cpu.kernel}_blocked_f64"
+
+
+def assert_examples_hold(text, name, names):
+    runner = doctest.DocTestRunner()
+    report = []
+    runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, 0), out=report.append)
+    assert not runner.failures, "".join(report)
+    return runner.tries
+
+
+def test_docstring_examples_with_vulkan():
+    names = {"tilegemm": tilegemm, "numpy": np, "gemm": tilegemm.gemm}
+    texts = {name: getattr(tilegemm, name).__doc__ for name in tilegemm.__all__}
+    assert sum(assert_examples_hold(text, name, dict(names)) for name, text in texts.items()) > 15
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_manual_examples_with_vulkan(page):
+    text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")
+    assert assert_examples_hold(text, page, {}) > 3
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "tilegemm", *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+
+
+def test_info_lists_the_cpu_and_vulkan():
+    done = command("info")
+    assert done.returncode == 0
+    assert all(f"{device.id}: {device.name}" in done.stdout for device in tilegemm.devices()[:2])
+
+
+@pytest.mark.parametrize(("device", "group"), [("cpu", "small"), ("vulkan", "overhead")])
+def test_bench(tmp_path, device, group):
+    files = ["--json", tmp_path / "results.json", "--plot", tmp_path / "ratios.png"]
+    done = command(
+        "bench", "--device", device, "--group", group, "--rounds", "1", "--seconds", "0", *files
+    )
+    assert done.returncode == 0, done.stderr
+    assert f"{group}: geometric mean" in done.stdout
+    results = json.loads(files[1].read_text())["results"]
+    assert len(results) >= 2
+    for result in results:
+        ours = result["seconds"].pop("tilegemm")
+        assert result["ratio"] == min(result["seconds"].values()) / ours
+        assert result["errors"]["tilegemm"] < 2e-6
+    assert files[3].read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--group", "[bold]x"], "no group '[bold]x'"),
+        (["--device", "cuda"], "not 'cuda'"),
+        (["--json", "no/such/folder.json"], "there is no folder"),
+    ],
+)
+def test_bench_refuses_before_it_measures(arguments, message):
+    done = command("bench", *arguments)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("rows", [4, 100])
+def test_the_benchmark_would_notice_a_wrong_element(rows):
+    case = cases.Case(rows, 100, 100)
+    inputs = operands.make_operands(case)
+    result = inputs.a @ inputs.b
+    assert operands.relative_error(case, inputs, result) < operands.error_limit(case)
+    result[3, 7] += 10
+    assert operands.relative_error(case, inputs, result) > operands.error_limit(case)

@@ -1,0 +1,285 @@
+"""Devices that we do not have: their plans, their limits and their failures."""
+
+import math
+
+import numpy as np
+import pytest
+from backends import resident
+from numpy.testing import assert_array_equal
+from processes import run_python
+from random_calls import pick
+from reference import BFLOAT16, assert_product, random_array, relative_error
+
+import tilegemm as tg
+from tilegemm import _tilegemm
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+F16, I8 = 9, 5
+
+
+def fragments(m, n, k, elements=(F16, I8)):
+    return [{"element": element, "m": m, "n": n, "k": k} for element in elements]
+
+
+# The least that the specification allows.
+MINIMUM = {
+    "kind": "integrated",
+    "compute_units": 4,
+    "max_subgroup_size": 4,
+    "max_threads": 128,
+    "shared_bytes": 16 * KIB,
+    "max_workgroups_x": 65535,
+    "max_workgroups_yz": 65535,
+    "buffer_range": 128 * MIB,
+    "max_allocation": GIB,
+    "memory_bytes": GIB,
+    "has_float64": False,
+    "has_int64": False,
+    "fragments": [],
+}
+DESKTOP = MINIMUM | {
+    "kind": "discrete",
+    "compute_units": 60,
+    "max_threads": 1024,
+    "shared_bytes": 64 * KIB,
+    "buffer_range": 4 * GIB - 1,
+    "max_allocation": 4 * GIB - 4,
+    "memory_bytes": 16 * GIB,
+    "has_float64": True,
+    "has_int64": True,
+}
+DEVICES = {
+    "minimum": MINIMUM,
+    "amd-32": DESKTOP | {"max_subgroup_size": 32, "fragments": fragments(16, 16, 16)},
+    "amd-64": DESKTOP | {"max_subgroup_size": 64, "fragments": fragments(16, 16, 16)},
+    "intel-8": DESKTOP
+    | {"max_subgroup_size": 8, "fragments": fragments(8, 8, 16), "has_float64": False},
+    "intel-32": DESKTOP
+    | {"max_subgroup_size": 32, "fragments": fragments(8, 16, 32), "shared_bytes": 48 * KIB},
+    "apple": DESKTOP | {"max_subgroup_size": 32, "shared_bytes": 32 * KIB, "has_float64": False},
+    "mali": MINIMUM | {"max_subgroup_size": 16, "max_threads": 384, "shared_bytes": 32 * KIB},
+    "adreno": MINIMUM
+    | {"max_subgroup_size": 128, "max_threads": 1024, "fragments": fragments(32, 32, 16)},
+    "unit-too-wide": MINIMUM | {"max_subgroup_size": 128, "fragments": fragments(32, 32, 32)},
+}
+
+
+def shaped(shape, dtype):
+    """Distinct strides without the memory. Nothing may read it."""
+    return np.lib.stride_tricks.as_strided(
+        np.zeros(1, dtype), shape, np.dtype(dtype).itemsize * np.cumprod([1, *shape[:0:-1]])[::-1]
+    )
+
+
+@pytest.mark.parametrize("name", DEVICES)
+def test_every_plan_respects_the_limits(pretend, gpu, name):
+    limits = DEVICES[name]
+    pretend(**limits)
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        m, n, k = (int(2 ** rng.uniform(0, pick(rng, [5, 13, 23]))) for _ in "mnk")
+        if m * n > 2**40:
+            continue
+        dtype = np.dtype(
+            pick(rng, ["f2", "f4", "i1", "c8"] + ["f8", "c16"] * limits["has_float64"])
+        )
+        plan = gpu.explain(shaped((m, k), dtype), shaped((k, n), dtype))
+        (tile_m, tile_n, tile_k), (rows, cols, depth) = plan.tile, plan.block
+        assert 0 < plan.threads <= limits["max_threads"]
+        assert max(rows * depth, depth * cols) * dtype.itemsize <= limits["buffer_range"]
+        assert rows * cols * plan.dtype.itemsize <= min(
+            limits["buffer_range"], limits["memory_bytes"] / 8
+        )
+        assert rows * cols * depth <= limits["compute_units"] * 2**32  # The watchdog.
+        if plan.kernel.startswith(("register", "coopmat")):
+            staged = plan.accumulator if plan.kernel.startswith("register") else dtype
+            assert (tile_m + tile_n) * tile_k * staged.itemsize <= limits["shared_bytes"]
+            assert math.ceil(cols / tile_n) <= limits["max_workgroups_x"]
+            assert math.ceil(rows / tile_m) <= limits["max_workgroups_yz"]
+            assert depth <= 4096 * plan.slices
+        if plan.kernel.startswith("coopmat"):
+            unit = limits["fragments"][0]
+            assert plan.threads % limits["max_subgroup_size"] == 0
+            assert tile_m % unit["m"] == tile_n % unit["n"] == tile_k % unit["k"] == 0
+
+
+@pytest.mark.parametrize(
+    ("family", "tile"),
+    [
+        ("register", (128, 128, 16, 8, 8, 1)),
+        ("register", (128, 128, 8, 8, 8, 2)),
+        ("register", (128, 64, 16, 8, 8, 1)),
+        ("register", (64, 64, 16, 8, 4, 1)),
+        ("register", (32, 64, 16, 4, 4, 2)),
+        ("register", (32, 32, 8, 4, 4, 1)),
+        ("coopmat", (128, 128, 32, 64, 64, 1)),
+        ("coopmat", (64, 16, 32, 16, 16, 1)),
+        ("coopmat", (32, 32, 32, 16, 32, 2)),
+    ],
+    ids=str,
+)
+def test_tile_geometries_with_spare_subgroups(pretend, family, tile):
+    real = _tilegemm.describe_gpus()[0]
+    pretend(max_subgroup_size=2 * real["max_subgroup_size"])
+    rng = np.random.default_rng(0)
+    a, b = (random_array(rng, shape, "f2") for shape in ((130, 72), (72, 136)))
+    _tilegemm.select_gpu_kernel(family, tile)
+    try:
+        plan = tg.explain(a, b, device="vulkan")
+        has_family = family in tg.devices()[1].kernels
+        assert plan.kernel.startswith(family) == has_family
+        assert plan.tile[2] == tile[2] or not has_family
+        assert_product(tg.gemm(a, b, device="vulkan"), a, b)
+    finally:
+        _tilegemm.select_gpu_kernel("")
+
+
+TINY_LIMITS = {
+    "grid": {"max_workgroups_x": 2, "max_workgroups_yz": 2},
+    "range": {"buffer_range": 24 * KIB},
+    "minimum": {"max_threads": 128, "shared_bytes": 16 * KIB, "buffer_range": 40 * KIB},
+}
+
+
+@pytest.mark.parametrize("name", TINY_LIMITS)
+@pytest.mark.parametrize("place", [np.asarray, resident], ids=["host", "resident"])
+def test_work_past_a_limit_is_split(pretend, gpu, name, place):
+    pretend(**TINY_LIMITS[name])
+    rng = np.random.default_rng(0)
+    rows = 4 if gpu.kernel == "gemv" else 64
+    a, b = random_array(rng, (3, rows, 256), "f2"), random_array(rng, (3, 256, 256), "f2")
+    options = {
+        "bias": random_array(rng, 256),
+        "c": random_array(rng, (rows, 256)),
+        "beta": 2,
+        "dtype": "f4",
+    }
+    plan = gpu.explain(place(a), place(b), **options)
+    assert plan.kernel.startswith(gpu.kernel) or gpu.kernel not in tg.devices()[1].kernels
+    assert name == "grid" or math.prod(plan.block) < rows * 256 * 256
+    assert_product(gpu.gemm(place(a), place(b), **options), a, b, **options)
+
+
+@pytest.mark.parametrize("trans_b", [False, True])
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("where", ["cpu", "vulkan"])
+def test_quantized_weights_past_the_buffer_range(pretend, trans_b, rows, where):
+    rng = np.random.default_rng(0)
+    q = tg.to_device(tg.quantize(random_array(rng, (96, 1376))), where)
+    x = random_array(rng, (rows, q.shape[trans_b]))
+    pretend(buffer_range=24 * KIB)
+    assert_product(
+        tg.gemm(x, q, trans_b=trans_b, device="vulkan"),
+        x,
+        np.asarray(q.dequantize()),
+        trans_b=trans_b,
+    )
+
+
+def test_host_operands_larger_than_the_device_are_streamed():
+    printed = run_python("""
+        native = tg._tilegemm
+        native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 2**22})
+        rng = np.random.default_rng(0)
+        a, b = rng.integers(-9, 9, (2, 64, 20_000)).astype("f4")
+        print((tg.gemm(a, b.T, device="vulkan") == a @ b.T).all(), native.held_gpu_bytes(0) < a.nbytes)
+    """)
+    assert printed == "True True"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "feature"), [("f8", "shaderFloat64"), ("c16", "shaderFloat64"), ("i8", "shaderInt64")]
+)
+def test_a_missing_type_is_named(pretend, dtype, feature):
+    pretend(has_float64=False, has_int64=False, kind="discrete", compute_units=10_000)
+    x = np.ones((1000, 1000), dtype)
+    with pytest.raises(tg.DeviceError, match=feature):
+        tg.gemm(x, x, device="vulkan")
+    assert tg.explain(x, x, device="auto").device == "cpu"
+    assert_array_equal(np.asarray(tg.to_device(x[:3]).T.copy()), x[:3].T)
+
+
+def test_auto_counts_transfers_and_never_picks_software(pretend):
+    tg.set_num_threads(2)
+    cube, row, small = shaped((4096, 4096), "f4"), shaped((1, 4096), "f4"), np.ones((8, 8), "f4")
+    pretend(kind="discrete", compute_units=60)
+    assert [
+        tg.explain(*pair, device="auto").device
+        for pair in ((cube, cube), (row, cube), (small, small))
+    ] == ["vulkan:0", "cpu", "cpu"]
+    pretend(kind="software", compute_units=60)
+    assert tg.explain(cube, cube, device="auto").device == "cpu"
+    assert tg.explain(small, tg.to_device(small), device="auto").device == "vulkan:0"
+
+
+def test_float32_reaches_the_matrix_units_only_if_asked():
+    real = _tilegemm.describe_gpus()[0]
+    has_bfloat16 = any(unit["element"] == F16 + 1 for unit in real["fragments"])
+    rng = np.random.default_rng(0)
+    for draw in (rng.random, rng.standard_normal):
+        a, b = (
+            draw((130, 9001), "f4") * np.float32(1e-25),
+            draw((9001, 70), "f4") * np.float32(1e25),
+        )
+        assert tg.explain(a, b, device="vulkan").kernel == "register_float32"
+        assert (
+            "split" in tg.explain(a, b, device="vulkan", precision="fast").kernel
+        ) == has_bfloat16
+        assert relative_error(tg.gemm(a, b, device="vulkan", precision="fast"), a, b) < 2e-5
+    a[0, 0], a[1, 1], b[0, 2], b[0, 3], b[5, 4] = np.inf, np.nan, 0, -np.inf, np.inf
+    full, fast = (tg.gemm(a, b, device="vulkan", precision=p) for p in ("full", "fast"))
+    assert_array_equal(*(np.where(np.isfinite(y), 0, y) for y in (full, fast)))
+    assert (
+        tg.explain(a.astype(BFLOAT16), b.astype("f2"), device="vulkan").kernel == "register_float32"
+    )
+
+
+def test_the_pool_gives_memory_back_before_it_fails():
+    printed = run_python("""
+        native, mebibyte = tg._tilegemm, 2**20
+        native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 32 * mebibyte})
+        kept = [tg.zeros(6 * mebibyte, "u1") for _ in range(5)]
+        try:
+            tg.empty(20 * mebibyte, "u1")
+        except MemoryError as error:
+            print("full" in str(error))
+        del kept
+        print(np.asarray(tg.zeros(20 * mebibyte, "u1")).any(), native.held_gpu_bytes(0) // mebibyte)
+    """)
+    assert printed.split() == ["True", "False", "20"]
+
+
+@pytest.mark.parametrize("warm_up", ["pass", "tg.empty(2**20, 'u1'), tg.empty(1, 'u1')"])
+def test_a_failed_allocation_is_a_memory_error_and_the_next_call_works(warm_up):
+    printed = run_python(f"""
+        x = np.ones((300, 300), "f4")
+        {warm_up}
+        tg._tilegemm.inject_gpu_fault("allocate", 99)
+        try:
+            tg.gemm(x, x, device="vulkan")
+        except MemoryError:
+            tg._tilegemm.inject_gpu_fault("allocate", 0)
+            print(tg.gemm(x, x, device="vulkan").mean())
+    """)
+    assert printed == "300.0"
+
+
+def test_a_lost_device_is_an_error_from_then_on():
+    printed = run_python("""
+        x = tg.to_device(np.ones((4, 4), "f4"))
+        tg.synchronize()
+        tg._tilegemm.inject_gpu_fault("submit", 1)
+        for action in (lambda: np.asarray(x @ x), tg.synchronize, lambda: x @ x):
+            try:
+                action()
+            except tg.DeviceError as error:
+                print("was lost" in str(error))
+        print(tg.gemm([2], [3]))
+    """)
+    assert printed.split() == ["True", "True", "True", "6"]
+
+
+def test_the_environment_forces_a_family():
+    program = "print(tg.explain(np.ones((1, 99)), np.ones((99, 99)), device='vulkan').kernel)"
+    assert run_python(program) == "gemv_float64"
+    assert run_python(program, TILEGEMM_GPU_KERNEL="register") == "register_float64"
