@@ -30,6 +30,7 @@ set(element_macros F16 BF16 I8 U8)
 foreach(type macro IN ZIP_LISTS element_names element_macros)
   add_shader(coopmat coopmat_${type} 1.3 -DELEMENT_${macro})
 endforeach()
+add_custom_target(shaders DEPENDS ${SHADER_BINARIES})
 
 file(CONFIGURE OUTPUT ${SHADER_BINARY_DIR}/embedded_shaders.inc
      CONTENT "${shader_arrays}constexpr EmbeddedShader kEmbeddedShaders[]{\n${shader_table}};\n")

@@ -12,7 +12,8 @@ target_compile_definitions(
                  VULKAN_HPP_DISPATCH_LOADER_DYNAMIC=1)
 target_compile_options(kompute PRIVATE -w)
 
-add_library(vulkan_runtime STATIC ${runtime_sources} ${SHADER_BINARIES})
+add_library(vulkan_runtime STATIC ${runtime_sources})
+add_dependencies(vulkan_runtime shaders)
 target_include_directories(vulkan_runtime PRIVATE ${SHADER_BINARY_DIR})
 target_compile_options(vulkan_runtime PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(vulkan_runtime PRIVATE kompute tilegemm ${CMAKE_DL_LIBS})
