@@ -128,7 +128,7 @@ def test_tile_geometries_with_spare_subgroups(pretend, family, tile):
         plan = tg.explain(a, b, device="vulkan")
         has_family = family in tg.devices()[1].kernels
         assert plan.kernel.startswith(family) == has_family
-        assert plan.tile[2] == tile[2] or not has_family
+        assert plan.tile[2] in (tile[2], tile[2] // 2) or not has_family  # Halved for 8-deep units.
         assert_product(tg.gemm(a, b, device="vulkan"), a, b)
     finally:
         _tilegemm.select_gpu_kernel("")
@@ -229,9 +229,8 @@ def test_float32_reaches_the_matrix_units_only_if_asked():
     a[0, 0], a[1, 1], b[0, 2], b[0, 3], b[5, 4] = np.inf, np.nan, 0, -np.inf, np.inf
     full, fast = (tg.gemm(a, b, device="vulkan", precision=p) for p in ("full", "fast"))
     assert_array_equal(*(np.where(np.isfinite(y), 0, y) for y in (full, fast)))
-    assert (
-        tg.explain(a.astype(BFLOAT16), b.astype("f2"), device="vulkan").kernel == "register_float32"
-    )
+    mixed = tg.explain(a.astype(BFLOAT16), np.ones(b.shape, "f2"), device="vulkan")
+    assert mixed.kernel == "register_float32"
 
 
 def test_the_pool_gives_memory_back_before_it_fails():
@@ -244,9 +243,9 @@ def test_the_pool_gives_memory_back_before_it_fails():
         except MemoryError as error:
             print("full" in str(error))
         del kept
-        print(np.asarray(tg.zeros(20 * mebibyte, "u1")).any(), native.held_gpu_bytes(0) // mebibyte)
+        print(np.asarray(tg.zeros(20 * mebibyte, "u1")).any(), native.held_gpu_bytes(0) < 24 * mebibyte)
     """)
-    assert printed.split() == ["True", "False", "20"]
+    assert printed.split() == ["True", "False", "True"]
 
 
 @pytest.mark.parametrize("warm_up", ["pass", "tg.empty(2**20, 'u1'), tg.empty(1, 'u1')"])

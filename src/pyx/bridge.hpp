@@ -3,6 +3,7 @@
 
 #include <Python.h>
 
+#include <atomic>
 #include <new>
 
 #include "core/errors.hpp"
@@ -15,6 +16,10 @@ inline PyObject* device_error = nullptr;
 
 inline unsigned long main_thread = 0;
 
+// While it is set, long work on other threads ends in SystemExit.
+inline std::atomic<bool> is_exiting{false};
+inline void set_exiting(bool exiting) { is_exiting = exiting; }
+
 inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
   main_thread = main_thread_id;
   in_forked_child([] { main_thread = PyThread_get_thread_ident(); });
@@ -23,7 +28,7 @@ inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
   signal_raised = [] {
     // Only the main thread runs handlers, and a daemon thread that asked for the lock during
     // shutdown would be ended in the middle of a call.
-    if (PyThread_get_thread_ident() != main_thread) return false;
+    if (PyThread_get_thread_ident() != main_thread) return is_exiting.load();
     const PyGILState_STATE state = PyGILState_Ensure();
     const bool raised = PyErr_CheckSignals() != 0;
     PyGILState_Release(state);
@@ -36,7 +41,7 @@ inline void raise_in_python() {
   try {
     throw;
   } catch (const Interrupted&) {
-    if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_KeyboardInterrupt);
+    if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_SystemExit);
   } catch (const ValueError& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const TypeError& error) {

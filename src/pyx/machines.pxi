@@ -64,6 +64,15 @@ def synchronize():
         native.synchronize()
 
 
+def synchronize_for_exit():
+    """As `synchronize`, but stops any daemon thread's product rather than wait for it."""
+    native.set_exiting(True)
+    try:
+        synchronize()
+    finally:
+        native.set_exiting(False)
+
+
 def replace_gpu_description(int device, native.Description description):
     native.replace_description(device, description)
 

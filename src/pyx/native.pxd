@@ -13,6 +13,7 @@ ctypedef ptrdiff_t Index
 cdef extern from "bridge.hpp" namespace "tilegemm::bridge":
     void install(object device_error_type, unsigned long main_thread_id)
     void raise_in_python()
+    void set_exiting(bint exiting)
 
 
 cdef extern from "core/dtype.hpp" namespace "tilegemm" nogil:

@@ -19,4 +19,4 @@ def configure() -> None:
 def _drain_gpus() -> None:
     """A driver that is still running our work can crash while the process shuts down."""
     with contextlib.suppress(DeviceError):
-        _tilegemm.synchronize()
+        _tilegemm.synchronize_for_exit()

@@ -90,7 +90,8 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     };
     scale(tile.m, tile.part_m, plan.fragment.m);
     scale(tile.n, tile.part_n, plan.fragment.n);
-    tile.k = round_up(tile.k * 2 / size / plan.planes, plan.fragment.k);
+    const Index step = lesser(plan.fragment.k, 32 / size);
+    tile.k = round_up(tile.k / 16 * step / plan.planes, plan.fragment.k);
     const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
     plan.threads = parts * device.max_subgroup_size;
     for (const Index side : {tile.m, tile.n})

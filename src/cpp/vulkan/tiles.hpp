@@ -28,8 +28,8 @@ inline constexpr std::array kRegisterChoices{
 };
 inline constexpr TileTable kRegisterTiles{kRegisterChoices, 27};
 
-// Parts are for fragments of 16 by 16, and shrink with smaller ones. K is for one plane of 16-bit
-// elements. One stage beats two, which would leave a unit room for only one workgroup.
+// Sizes are for one plane of 16-bit fragments of 16 by 16 by 16, and shrink with smaller fragments.
+// One stage beats two, which would leave a unit room for only one workgroup.
 inline constexpr std::array kCoopmatChoices{
     TileChoice{{128, 128, 32, 64, 64, 1}, 1185, 0.4}, TileChoice{{64, 64, 64, 32, 32, 1}, 683, 0.33},
     TileChoice{{16, 64, 128, 16, 16, 1}, 308, 0.38},  TileChoice{{64, 16, 128, 16, 16, 1}, 300, 0.38},

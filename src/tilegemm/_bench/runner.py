@@ -104,11 +104,8 @@ def _measure(
     for _ in range(rounds):
         for name, samples in times.items():
             # One slow sample says enough, and leaves the time for close races.
-            if (
-                sum(samples) < 2 * rounds * seconds
-                or name == "tilegemm"
-                or not _is_far_behind(name, times)
-            ):
+            is_costly = sum(samples) > 2 * rounds * seconds
+            if not (is_costly and _is_far_behind(name, times)):
                 samples.append(workers[name].submit(worker.measure, seconds).result())
     return Result(group, case, {name: statistics.median(times[name]) for name in times}, errors)
 

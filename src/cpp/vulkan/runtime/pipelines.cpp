@@ -5,13 +5,30 @@
 #include "vulkan/runtime/spirv.hpp"
 
 namespace tilegemm::vulkan {
+namespace {
+
+// kp::Tensor ignores a failed allocation and binds the null handle, which would crash the driver.
+bool refuse_to_bind_null_memory() {
+  static const auto kDriverBind = VULKAN_HPP_DEFAULT_DISPATCHER.vkBindBufferMemory;
+  VULKAN_HPP_DEFAULT_DISPATCHER.vkBindBufferMemory = [](VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
+    return memory == VK_NULL_HANDLE ? VK_ERROR_OUT_OF_DEVICE_MEMORY : kDriverBind(device, buffer, memory, offset);
+  };
+  return true;
+}
+
+std::shared_ptr<kp::Tensor> make_placeholder(const Adapter& adapter, const std::shared_ptr<vk::Device>& device) {
+  [[maybe_unused]] static const bool kIsGuarded = refuse_to_bind_null_memory();
+  return std::make_shared<kp::Tensor>(
+          std::make_shared<vk::PhysicalDevice>(adapter.handle), device, nullptr, 64, 4,
+          kp::Tensor::TensorDataTypes::eUnsignedInt, kp::Tensor::TensorTypes::eStorage);
+}
+
+}  // namespace
 
 Pipelines::Pipelines(const Adapter& adapter, vk::Device device)
     : adapter_(adapter),
       device_(std::make_shared<vk::Device>(device)),
-      placeholder_(std::make_shared<kp::Tensor>(
-          std::make_shared<vk::PhysicalDevice>(adapter.handle), device_, nullptr, 64, 4,
-          kp::Tensor::TensorDataTypes::eUnsignedInt, kp::Tensor::TensorTypes::eStorage)) {
+      placeholder_(make_placeholder(adapter, device_)) {
   constexpr auto kStage = vk::ShaderStageFlagBits::eCompute;
   std::array<vk::DescriptorSetLayoutBinding, kBindingCount> bindings;
   for (std::uint32_t i = 0; i < kBindingCount; ++i)

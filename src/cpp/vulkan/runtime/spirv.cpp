@@ -72,11 +72,9 @@ std::vector<std::uint32_t> load_shader(const std::string& name, const FloatContr
   const auto* shader = std::ranges::find(kEmbeddedShaders, name, &EmbeddedShader::name);
   if (shader == std::end(kEmbeddedShaders)) throw std::logic_error("no shader is named " + name);
   Words module(shader->words.begin(), shader->words.end());
-  if (const char* d = getenv("SPV")) { if (FILE* f = fopen((std::string(d) + "/" + name + ".spv").c_str(), "rb")) { module.resize(1 << 20); module.resize(fread(module.data(), 4, 1 << 20, f)); fclose(f); } } //KNOB
-  const auto size0 = module.size(); //KNOB
   require_mode(module, kSignedZeroInfNanPreserve, controls.preserves_special_values);
   require_mode(module, kRoundingModeRte, controls.rounds_to_nearest);
-  if (module.size() > size0) require_extension(module, "SPV_KHR_float_controls");
+  if (module.size() > shader->words.size()) require_extension(module, "SPV_KHR_float_controls");
   return module;
 }
 
