@@ -160,6 +160,20 @@ def test_work_past_a_limit_is_split(pretend, gpu, name, place):
     assert_product(gpu.gemm(place(a), place(b), **options), a, b, **options)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "order", "limits"),
+    [("f2", "C", {}), ("f2", "F", {"buffer_range": 100 * KIB}), ("i1", "C", {})],
+)
+def test_odd_operands_are_realigned_for_the_matrix_units(pretend, dtype, order, limits):
+    rng = np.random.default_rng(0)
+    a, b = (random_array(rng, shape, dtype).copy(order) for shape in ((1027, 67), (67, 1029)))
+    on_gpu = resident(a[::-1]), resident(b)
+    pretend(compute_units=1, **limits)
+    has_units = "coopmat" in tg.devices()[1].kernels
+    assert len(tg.explain(*on_gpu).copies) == 2 * has_units
+    assert_product(tg.gemm(*on_gpu), a[::-1], b)
+
+
 @pytest.mark.parametrize("trans_b", [False, True])
 @pytest.mark.parametrize("rows", [1, 40])
 @pytest.mark.parametrize("where", ["cpu", "vulkan"])

@@ -103,7 +103,8 @@ class Tasks {
     const Index a_bytes = packer_.a_bytes(plan_.strip_rows, plan_.chunk_depth);
     const Index b_bytes = packer_.b_bytes(plan_.chunk_depth, plan_.block_cols);
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
-    const Index sum_bytes = plan_.path == Path::Small ? 0 : sum_rows * plan_.block_cols * sum_size_;
+    const bool keeps_sums = has_many_chunks() || !plan_.writes_out_directly;
+    const Index sum_bytes = keeps_sums ? sum_rows * plan_.block_cols * sum_size_ : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
     const Buffers buffers{
         .a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};
@@ -134,6 +135,10 @@ class Tasks {
     const Index end = lesser(first + plan_.slice_depth, problem_.k);
     const Index row_bytes = cols * sum_size_;
 
+    // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But the
+    // epilogue then goes row by row, which takes long rows.
+    const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly && plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
+
     Block block{};
     block.cols = cols * parts_of(problem_.accumulator);
     block.addend_stride = row_bytes;
@@ -147,20 +152,22 @@ class Tasks {
         const Index row = place.row + strip;
         std::byte* running = buffers.sums + (has_many_chunks() ? strip * row_bytes : 0);
         block.rows = lesser(plan_.strip_rows, rows - strip);
-        block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b && !knob(8);
+        block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b;
         block.addend = k == first ? nullptr : running;
         block.sums = running;
         block.sums_stride = row_bytes;
         if (is_last && plan_.slices > 1) {
           block.sums = slice_sums_at({place.item, place.slice, row, place.col});
           block.sums_stride = problem_.n * sum_size_;
-        } else if (is_last && plan_.writes_out_directly) {
+        } else if (is_last && (plan_.writes_out_directly || finishes_in_out)) {
           block.sums = item[kOut].at(row, place.col).data();
           block.sums_stride = item[kOut].row_stride;
         }
         packer_.load_a(item[kA].at(row, k), block.rows, depth, buffers.a, block);
         plan_.multiply()(block);
-        if (is_last && block.sums == running) {
+        if (is_last && finishes_in_out) {
+          finish_in_out(problem_, functions_, item, row, place.col, block.rows, cols);
+        } else if (is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
           finish_sums(problem_, functions_, item, row, place.col, running, block.rows, cols);
         }
         source.checkpoint(block.rows * (cols + 16) * (depth + 16));

@@ -22,7 +22,8 @@ struct Plan {
   bool transposed = false;  // The problem was restated as out' = b' a'.
   bool packs_a = false;
   bool packs_b = false;
-  bool writes_out_directly = false;  // Else through the epilogue.
+  bool out_can_hold_sums = false;
+  bool writes_out_directly = false;  // It holds them, and they need no epilogue.
 
   // These fix the order of each sum, so they never depend on the thread count. A slice of K is
   // summed one chunk at a time; then the slices are added up in order.

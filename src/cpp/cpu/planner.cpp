@@ -100,9 +100,10 @@ Plan sketch(const Problem& problem, const Kernel* kernel, bool uses_dot_kernel) 
     plan.reader = widening_reader(problem, plan);
     packs_streamed = plan.reader == Reader::Plain;
   }
-  plan.writes_out_directly = problem.epilogue.is_identity() &&
-                             same_bits(problem.result, problem.accumulator) &&
-                             problem.matrices[kOut].holds_rows_of(problem.accumulator);
+  const Matrix& out = problem.matrices[kOut];
+  const bool out_is_c = problem.epilogue.has_c && problem.matrices[kC].address == out.address;
+  plan.out_can_hold_sums = same_bits(problem.result, problem.accumulator) && out.holds_rows_of(problem.accumulator) && !out_is_c;
+  plan.writes_out_directly = plan.out_can_hold_sums && problem.epilogue.is_identity();
   return plan;
 }
 
@@ -236,7 +237,10 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   if (!plan.uses_dot_kernel) {
     constexpr Index kMaxRowBytes = 4 * kKiB;
     const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * parts * bytes);
-    plan.block_cols = lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator));
+    // With no sums to keep, wide blocks write the result in order and keep threads off each other's
+    // fresh pages.
+    const bool keeps_sums = problem.k > plan.chunk_depth || !plan.writes_out_directly;
+    plan.block_cols = keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
     // Panels that are read in place and only once need no room in the cache.
     if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
     plan.block_cols = knob(13, plan.block_cols);

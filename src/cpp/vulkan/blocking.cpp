@@ -39,9 +39,9 @@ class Blocker {
     for (const Role role : kRoles) {
       if (!problem_.uses(role)) continue;
       const View view = View::of(problem_, role);
-      if (!view.is_on_host()) {
-        if (view.span(block_).size() > range_) return widest_axis(view);
-      } else if (view.staged(block_).span(block_).size() > temporary_bytes_) {
+      if (!view.is_on_host() && view.span(block_).size() > range_) return widest_axis(view);
+      const bool is_staged = view.is_on_host() || plan_.realigns[role];
+      if (is_staged && view.staged(block_).span(block_).size() > temporary_bytes_) {
         return axis_to_stage_less(view);
       }
     }

@@ -44,6 +44,8 @@ struct Plan {
   Index lanes = 1;
   Index run_length = 4;  // Neighbouring elements that one load brings, where they are aligned.
   Index planes = 1;
+  // Operands on the device whose blocks are first copied to lines that suit vector loads.
+  std::array<bool, kRoleCount> realigns{};
 
   // These fix the order of each sum. A dispatch sums `slices` slices of K side by side, each on top
   // of what the previous dispatch left for it; the slices are added up last.

@@ -173,6 +173,17 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
   split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes, plan);
 }
 
+// Unaligned loads halve the speed of matrix units, so an operand that many tiles read repays a copy.
+bool should_realign(const Problem& problem, const Description& device, const Plan& plan, Role role) {
+  constexpr Index kLeastReads = 8;
+  constexpr double kLeastMultiplyAddsPerUnit = 0x1p24;
+  const View view = View::of(problem, role);
+  const Index reads = role == kA ? problem.n / plan.tile.n : problem.m / plan.tile.m;
+  return !knob(10) && (knob(11) || (plan.family == Family::Coopmat && plan.planes == 1)) && !view.is_on_host() && view.scales == nullptr &&
+         reads >= kLeastReads && problem.multiply_adds() >= kLeastMultiplyAddsPerUnit * real(device.compute_units) &&
+         !view.has_aligned_runs(view.minor_axis(), plan.run_length, extents_of(problem));
+}
+
 }  // namespace
 
 bool has_type(const Description& device, DType accumulator) {
@@ -202,6 +213,7 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
     plan = {.family = Family::Register, .transposed = plan.transposed};
     plan_tiled(problem, device, overrides, plan);
   }
+  for (const Role role : {kA, kB}) plan.realigns[role] = should_realign(problem, device, plan, role);
   choose_block(problem, device, plan);
   return plan;
 }

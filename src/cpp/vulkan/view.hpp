@@ -49,7 +49,7 @@ struct View {
   // Whether every line along `axis` is contiguous and starts on a multiple of `run` elements.
   [[nodiscard]] bool has_aligned_runs(Axis axis, Index run, const Extents& size) const;
 
-  // The layout of a block of this host matrix once it is on the device, at address zero: dense,
+  // The layout of a block of this matrix once it is staged on the device, at address zero: dense,
   // with the same minor axis, lines padded for vector loads, and repeats left as repeats.
   [[nodiscard]] View staged(const Extents& size) const;
   [[nodiscard]] Index staged_line_length(const Extents& size) const;

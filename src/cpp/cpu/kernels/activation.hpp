@@ -54,10 +54,10 @@ class Activations {
     return {all(high), all(high - static_cast<T>(high) + low)};
   }
 
-  // Past `limit` the tail is zero anyway. NaN passes through.
+  // Past `limit` the tail is zero, as it is at zero, where it needs no slow underflow. NaN stays.
   TILEGEMM_INLINE static Vector magnitude(Vector x, double limit) {
     const auto t = bits_as<Vector>(bits_as<Words>(x) & (~Word{0} >> 1));
-    return t > all(limit) ? all(limit) : t;
+    return t > all(limit) ? Vector{} : t;
   }
 
   TILEGEMM_INLINE static Wide exact_product(Vector x, Vector y) {

@@ -16,7 +16,7 @@ void q8_rows_times_vector(const Block& block, Index row) {
   const std::byte* scales = block.a_scales + row * scales_stride;
   const std::byte* b = block.b;
 
-  const Index ahead = knob(0, Rows > 1 ? Rows * a_stride : 2 * kKiB);
+  const Index ahead = Rows > 1 ? Rows * a_stride : 4 * kKiB;
   Vector sums[Rows] = {};
   for (Index k = block.depth / kScaleBlock; k > 0; --k) {
     Vector unscaled[Rows];
@@ -55,7 +55,9 @@ void q8_dot_product(const Block& block) {
     return;
   }
   Index row = 0;
-  if (knob(4) ? knob(4) == 3 : block.a_stride >= 2 * kKiB) for (; row + 3 <= block.rows; row += 3) q8_rows_times_vector<K, 3>(block, row);
+  // A long vector is worth sharing between rows. Short rows stream better one after another.
+  const bool shares_vector = block.a_stride >= 2 * kKiB;
+  for (; shares_vector && row + 3 <= block.rows; row += 3) q8_rows_times_vector<K, 3>(block, row);
   for (; row < block.rows; ++row) q8_rows_times_vector<K, 1>(block, row);
 }
 

@@ -152,9 +152,10 @@ Explanation explain(int device, Problem& problem) {
       .transposed = plan.transposed,
   };
   for (const Role role : kRoles) {
+    const std::string name = argument_name(role, plan.transposed);
+    if (plan.realigns[role]) explanation.copies.push_back(name + ": realigned block by block");
     if (!problem.uses(role) || problem.matrices[role].memory != nullptr) continue;
-    explanation.copies.push_back(argument_name(role, plan.transposed) +
-                                 (role == kOut ? ": downloaded" : ": uploaded"));
+    explanation.copies.push_back(name + (role == kOut ? ": downloaded" : ": uploaded"));
   }
   return explanation;
 }

@@ -18,4 +18,7 @@ struct Dispatch {
 
 void record(Device& device, const Dispatch& dispatch);
 
+// Copies a block of an operand to another layout on the same device.
+void record_copy(Device& device, const View& from, const View& to, const Extents& size);
+
 }  // namespace tilegemm::vulkan

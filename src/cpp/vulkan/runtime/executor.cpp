@@ -13,7 +13,7 @@ class Executor {
       : device_(device), problem_(problem), plan_(plan), extents_(extents_of(problem)) {
     for (const Role role : kRoles) {
       views_[role] = View::of(problem, role);
-      if (!problem.uses(role) || !views_[role].is_on_host()) continue;
+      if (!problem.uses(role) || !(views_[role].is_on_host() || plan.realigns[role])) continue;
       const Index bytes = views_[role].staged(plan.block).span(plan.block).size();
       staging_[role].buffer = device.pool.take(bytes);
       if (const Scales* scales = views_[role].scales) {
@@ -44,7 +44,7 @@ class Executor {
   struct Staging {
     std::shared_ptr<Buffer> buffer;
     // What the buffer holds.
-    Index host_address = 0;
+    Index source_address = 0;
     Extents size{};
   };
 
@@ -71,19 +71,26 @@ class Executor {
     if (!staging.buffer) return view;
     Extents size = size_at(start);
     for (const Axis axis : kAxes) size[axis] = view.strides[axis] == 0 ? 1 : size[axis];
-    if (role != kOut && (staging.host_address != view.address || staging.size != size)) {
-      device_.transfers.upload(view, size, *staging.buffer);
-      if (view.scales != nullptr) {
-        const auto [plane, plane_size] = view.scale_plane(size);
-        device_.transfers.upload(plane, plane_size, *scales_buffer_);
-      }
-    }
-    staging.host_address = view.address;
-    staging.size = size;
     View staged = view.staged(size);
     staged.memory = staging.buffer.get();
     if (view.scales != nullptr) staged.scales = &staged_scales_;
+    if (role != kOut && (staging.source_address != view.address || staging.size != size)) {
+      if (view.is_on_host()) {
+        upload(view, size, *staging.buffer);
+      } else {
+        record_copy(device_, view, staged, size);
+      }
+    }
+    staging.source_address = view.address;
+    staging.size = size;
     return staged;
+  }
+
+  void upload(const View& view, const Extents& size, const Buffer& buffer) {
+    device_.transfers.upload(view, size, buffer);
+    if (view.scales == nullptr) return;
+    const auto [plane, plane_size] = view.scale_plane(size);
+    device_.transfers.upload(plane, plane_size, *scales_buffer_);
   }
 
   void run_block(Extents start) {
