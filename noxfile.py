@@ -116,7 +116,9 @@ def sanitizers(session: nox.Session, checks: str) -> None:
     flags = f"-DCMAKE_CXX_FLAGS=-O1 -g1 -fsanitize={checks} -fno-sanitize-recover=all"
     self_check = build_self_check(session, checks.partition(",")[0], flags)
     # The sanitizers of GCC 12 cannot start under the address randomisation of newer kernels.
-    session.run("setarch", "--addr-no-randomize", self_check, "400" if checks == "thread" else "1000")
+    session.run(
+        "setarch", "--addr-no-randomize", self_check, "400" if checks == "thread" else "1000"
+    )
 
 
 @nox.session(tags=["ci"])

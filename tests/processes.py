@@ -18,5 +18,5 @@ def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
         timeout=300,
         check=False,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), f"status {done.returncode}: {done.stderr}"
     return done.stdout.strip()

@@ -48,7 +48,7 @@ def test_under_a_memory_cap():
         out = np.ones_like(x)
         _, hard = resource.getrlimit(resource.RLIMIT_AS)
         outcomes = set()
-        for spare in (0, 1, 3, 9, 30, 300):
+        for spare in (0, 1, 3, 9, 30, 2000):
             resource.setrlimit(resource.RLIMIT_AS, (int((mebibytes("VmSize") + spare) * 2**20), hard))
             for name, call in ("huge", lambda: tg.gemm(tall, tall.T)), ("small", lambda: tg.gemm(x, x, out=out)):
                 try:

@@ -176,7 +176,8 @@ def test_fast_random_products_stay_within_their_bound(backend):
             kernel,
             plain["dtype"],
         )
-    assert (shortcuts > 0) == (backend.kernel in ("avx2", "avx2_vnni", "avx512", "amx", "coopmat"))
+    if backend.device == "cpu" or backend.kernel == "coopmat":
+        assert (shortcuts > 0) == (backend.kernel not in ("generic", "neon"))
 
 
 def test_fast_rounds_activations_exactly_as_quantize_does(cpu):

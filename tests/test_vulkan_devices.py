@@ -162,15 +162,14 @@ def test_work_past_a_limit_is_split(pretend, gpu, name, place):
 
 @pytest.mark.parametrize(
     ("dtype", "order", "limits"),
-    [("f2", "C", {}), ("f2", "F", {"buffer_range": 100 * KIB}), ("i1", "C", {})],
+    [("f2", "C", {}), ("f2", "F", {"buffer_range": 200 * KIB}), ("i1", "C", {}), ("f4", "F", {})],
 )
-def test_odd_operands_are_realigned_for_the_matrix_units(pretend, dtype, order, limits):
+def test_odd_operands_are_realigned(pretend, dtype, order, limits):
     rng = np.random.default_rng(0)
-    a, b = (random_array(rng, shape, dtype).copy(order) for shape in ((1027, 67), (67, 1029)))
+    a, b = (random_array(rng, shape, dtype).copy(order) for shape in ((2049, 35), (35, 2051)))
     on_gpu = resident(a[::-1]), resident(b)
     pretend(compute_units=1, **limits)
-    has_units = "coopmat" in tg.devices()[1].kernels
-    assert len(tg.explain(*on_gpu).copies) == 2 * has_units
+    assert sorted(tg.explain(*on_gpu).copies) == [f"{x}: realigned block by block" for x in "ab"]
     assert_product(tg.gemm(*on_gpu), a[::-1], b)
 
 

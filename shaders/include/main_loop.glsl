@@ -14,35 +14,38 @@ uvec2 tile_origin() {
 uvec2 origin;
 uvec2 operand_origins;
 
-void fetch(uint k) {
-  a_fetch(operand_origins.x, origin.x, k);
-  b_fetch(operand_origins.y, origin.y, k);
+void fetch(uint k, const bool whole) {
+  a_fetch(operand_origins.x, origin.x, k, whole);
+  b_fetch(operand_origins.y, origin.y, k, whole);
 }
+
+// Both loops find the tile at `last` staged, and fetch the whole ones from `first` up to it.
 
 // The next tile waits in registers. Workgroups are small, so several share a unit and cover each
 // other's barriers.
-void sum_with_one_stage(uint first, uint end) {
-  [[dont_unroll]] for (uint k = first; k < end; k += TILE_K) {
-    stash(0, k);
+void sum_with_one_stage(uint first, uint last) {
+  [[dont_unroll]] for (uint k = first;; k += TILE_K) {
     barrier();
-    if (k + TILE_K < end) fetch(k + TILE_K);
+    if (k < last) fetch(k, true);
     multiply_steps(0, 0, STEPS);
+    if (k >= last) break;
     barrier();
+    stash(0, k, true);
   }
 }
 
-// The next tile goes into the other stage halfway through this one. At the end, fetching the last
-// tile again costs less than a branch.
-void sum_with_two_stages(uint first, uint end) {
-  const uint last = first + (end - first - 1) / TILE_K * TILE_K;
+// The next tile goes into the other stage halfway through this one. At the end, fetching a tile
+// again costs less than a branch.
+void sum_with_two_stages(uint first, uint last) {
+  const bool can_fetch = K_FITS || first < last;
+  const uint last_whole = K_FITS ? last : last - TILE_K;
   uint stage = 0;
-  stash(stage, first);
-  fetch(min(first + TILE_K, last));
-  [[dont_unroll]] for (uint k = first; k < end; k += TILE_K) {
+  if (can_fetch) fetch(first, true);
+  [[dont_unroll]] for (uint k = first; k <= last; k += TILE_K) {
     barrier();
     multiply_steps(stage, 0, (STEPS + 1) / 2);
-    stash(STAGE_SIZE - stage, k + TILE_K);
-    fetch(min(k + 2 * TILE_K, last));
+    stash(STAGE_SIZE - stage, k, true);
+    if (can_fetch) fetch(min(k + TILE_K, last_whole), true);
     multiply_steps(stage, (STEPS + 1) / 2, STEPS);
     stage = STAGE_SIZE - stage;
   }
@@ -57,11 +60,14 @@ void main() {
   operand_origins = uvec2(item_offset(args.a, item), item_offset(args.b, item));
 
   clear_sums();
-  fetch(first);
+  // Only the last tile can pass the end of K. Taking it first keeps those checks out of the loop.
+  const uint last = first + (end - first - 1) / TILE_K * TILE_K;
+  fetch(last, K_FITS);
+  stash(0, last, K_FITS);
   if (STAGES == 1) {
-    sum_with_one_stage(first, end);
+    sum_with_one_stage(first, last);
   } else {
-    sum_with_two_stages(first, end);
+    sum_with_two_stages(first, last);
   }
   emit_sums(slice, item, origin);
 }

@@ -44,9 +44,9 @@ shared CHUNK stages[STAGES * STAGE_SIZE > EPILOGUE_CHUNKS ? STAGES * STAGE_SIZE 
 #define CONTIGUOUS B_CONTIGUOUS
 #include "stage_side.glsl"
 
-void stash(uint stage, uint k) {
+void stash(uint stage, uint k, const bool whole) {
   [[unroll]] for (uint plane = 0; plane < PLANES; ++plane) {
-    a_stash(stage + plane * PLANE_SIZE, plane, k);
-    b_stash(stage + plane * PLANE_SIZE + a_stage_size, plane, k);
+    a_stash(stage + plane * PLANE_SIZE, plane, k, whole);
+    b_stash(stage + plane * PLANE_SIZE + a_stage_size, plane, k, whole);
   }
 }

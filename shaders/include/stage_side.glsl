@@ -25,16 +25,17 @@ bool NAME(locate)(uint turn, out uvec2 position) {
 }
 
 // Positions past an edge read the last chunk again. Across K that only spoils sums that are never
-// stored; along K, `stash` clears them. Nothing here waits for a load to arrive.
-void NAME(fetch)(uint origin, uint side_start, uint k) {
+// stored; along K, `stash` clears them, unless the tile is known to be `whole`. Nothing here waits
+// for a load to arrive.
+void NAME(fetch)(uint origin, uint side_start, uint k, const bool whole) {
   [[unroll]] for (uint turn = 0; turn < NAME(turns); ++turn) {
     uvec2 at;
     if (!NAME(locate)(turn, at)) continue;
     at += uvec2(side_start, k);
     const uint chunk_mask = ~(CHUNK_LENGTH - 1);
     if (!SIDE_FITS) at.x = min(at.x, (SIDE_EXTENT - 1) & (ALONG_K ? ~0u : chunk_mask));
-    if (!K_FITS) at.y = min(at.y, (args.k - 1) & (ALONG_K ? chunk_mask : ~0u));
-    const uint count = (ALONG_K ? K_FITS : SIDE_FITS) ? CHUNK_LENGTH : ALONG_K ? args.k - at.y : SIDE_EXTENT - at.x;
+    if (!whole) at.y = min(at.y, (args.k - 1) & (ALONG_K ? chunk_mask : ~0u));
+    const uint count = (ALONG_K ? whole : SIDE_FITS) ? CHUNK_LENGTH : ALONG_K ? args.k - at.y : SIDE_EXTENT - at.x;
     const uint step = CONTIGUOUS ? 1 : ALONG_K ? DEPTH_STRIDE : SIDE_STRIDE;
     // Counting in whole chunks, where they are aligned, leaves the loop almost nothing to compute.
     const uint unit = ALIGNED ? CHUNK_LENGTH : 1;
@@ -45,13 +46,13 @@ void NAME(fetch)(uint origin, uint side_start, uint k) {
 }
 
 // Writes one plane of the tile that was fetched from `k` to shared memory, from slot `first` on.
-void NAME(stash)(uint first, uint plane, uint k) {
+void NAME(stash)(uint first, uint plane, uint k, const bool whole) {
   [[unroll]] for (uint turn = 0; turn < NAME(turns); ++turn) {
     uvec2 at;
     if (!NAME(locate)(turn, at)) continue;
     CHUNK chunk = NAME(unpack)(NAME(fetched)[turn], plane);
     const int left = int(args.k - k - at.y);
-    if (!K_FITS) chunk = first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
+    if (!whole) chunk = first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
 #ifdef STAGES_ACROSS_K
     if (ALONG_K) {
       [[unroll]] for (uint i = 0; i < CHUNK_LENGTH; ++i) {

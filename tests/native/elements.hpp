@@ -26,14 +26,16 @@ void store_as(std::byte* to, T value) {
 
 inline double from_float16(std::uint16_t bits) {
   const int exponent = bits >> 10 & 31;
-  const double size = std::ldexp((bits & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  const double size =
+      std::ldexp((bits & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
   return bits >> 15 != 0 ? -size : size;
 }
 
 inline Number read_element(DType type, const std::byte* from) {
   switch (type) {
     case DType::F16: return from_float16(load_as<std::uint16_t>(from));
-    case DType::BF16: return std::bit_cast<float>(std::uint32_t{load_as<std::uint16_t>(from)} << 16);
+    case DType::BF16:
+      return std::bit_cast<float>(std::uint32_t{load_as<std::uint16_t>(from)} << 16);
     case DType::F32: return load_as<float>(from);
     case DType::F64: return load_as<double>(from);
     case DType::C64: return load_as<std::complex<float>>(from);

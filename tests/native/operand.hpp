@@ -26,7 +26,8 @@ enum class Storage : std::uint8_t { Strided, Quantised, Packed };
 // The values are small integers, so that every sum is exact in any order.
 class Operand {
  public:
-  Operand(Random& random, DType type, std::array<Index, 3> shape, Storage storage = Storage::Strided)
+  Operand(Random& random, DType type, std::array<Index, 3> shape,
+          Storage storage = Storage::Strided)
       : shape_(shape), type_(type) {
     const auto [items, rows, cols] = shape;
     const Index size = size_of(type);

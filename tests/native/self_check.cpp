@@ -25,9 +25,12 @@ struct Sizes {
 
 // Sides of every magnitude, so that each path is taken.
 Sizes draw_sizes(Random& random, Index multiple) {
-  const auto side = [&](Index step) { return round_up(1 + random.below(Index{2} << random.below(13)), step); };
+  const auto side = [&](Index step) {
+    return round_up(1 + random.below(Index{2} << random.below(13)), step);
+  };
   while (true) {
-    const Sizes sizes{random.one_in(5) ? 2 + random.below(5) : 1, side(1), side(multiple), side(multiple)};
+    const Sizes sizes{random.one_in(5) ? 2 + random.below(5) : 1, side(1), side(multiple),
+                      side(multiple)};
     if (sizes.items * (sizes.m + 2) * (sizes.n + 2) * (sizes.k + 2) < 3'000'000) return sizes;
   }
 }
@@ -35,7 +38,8 @@ Sizes draw_sizes(Random& random, Index multiple) {
 DType draw_type(Random& random) {
   using enum DType;
   constexpr std::array kCommon{F32, F32, F64, F16, BF16, I8, U8};
-  return random.one_in(2) ? kCommon[random.below(kCommon.size())] : static_cast<DType>(random.below(kDTypeCount));
+  return random.one_in(2) ? kCommon[random.below(kCommon.size())]
+                          : static_cast<DType>(random.below(kDTypeCount));
 }
 
 // The sums are exact, which leaves the rounding of the result and of the activation.
@@ -48,7 +52,9 @@ double allowed_error(const Call& call, double expected) {
 // Gives a description of the product if it came out wrong.
 std::string check_product(unsigned seed) {
   Random random(seed);
-  const Storage storage = random.one_in(3) ? (random.one_in(2) ? Storage::Quantised : Storage::Packed) : Storage::Strided;
+  const Storage storage = random.one_in(3)
+                              ? (random.one_in(2) ? Storage::Quantised : Storage::Packed)
+                              : Storage::Strided;
   const bool is_quantised = storage == Storage::Quantised;
   const auto [items, m, n, k] = draw_sizes(random, is_quantised ? kScaleBlock : 1);
   const DType a_type = is_quantised ? DType::F32 : draw_type(random);
@@ -57,7 +63,8 @@ std::string check_product(unsigned seed) {
   const bool shares_b = storage != Storage::Strided || random.one_in(3);
   const Operand b(random, b_type, {shares_b ? 1 : items, k, n}, storage);
 
-  Call call{.a = a.array(), .b = b.array(shares_b ? 2 : 3), .b_panels = b.panels(), .has_out = true};
+  Call call{
+      .a = a.array(), .b = b.array(shares_b ? 2 : 3), .b_panels = b.panels(), .has_out = true};
   call.allows_shortcuts = is_quantised && random.one_in(2);
   call.types = product_types(call.a, call.b, std::nullopt, std::nullopt);
   const DType result = call.types.result;
@@ -73,7 +80,8 @@ std::string check_product(unsigned seed) {
   call.out = out.array();
   call.epilogue.has_c = call.has_c = random.one_in(5);
   call.epilogue.has_bias = random.one_in(5);
-  if (kind_of(result) == Kind::Real && random.one_in(5)) call.epilogue.activation = Activation::Gelu;
+  if (kind_of(result) == Kind::Real && random.one_in(5))
+    call.epilogue.activation = Activation::Gelu;
 
   Shape shape;
   Problem problem;
@@ -90,14 +98,19 @@ std::string check_product(unsigned seed) {
     double rounded_activations = 0;
     for (Index step = 0; step < k; ++step) {
       sum += a.drawn(item, row, step) * b.drawn(item, step, col);
-      if (call.allows_shortcuts) rounded_activations += std::abs(b.drawn(item, step, col).real()) * 4 / 254;
+      if (call.allows_shortcuts)
+        rounded_activations += std::abs(b.drawn(item, step, col).real()) * 4 / 254;
     }
     if (call.has_c) sum += c.drawn(item, row, col);
     if (call.epilogue.has_bias) sum += bias.drawn(0, 0, col);
-    if (call.epilogue.activation == Activation::Gelu) sum *= std::erfc(-sum.real() / std::numbers::sqrt2) / 2;
+    if (call.epilogue.activation == Activation::Gelu)
+      sum *= std::erfc(-sum.real() / std::numbers::sqrt2) / 2;
     if (result == DType::Bool) sum = sum != 0.0 ? 1 : 0;
-    if (!(std::abs(out.stored(item, row, col) - sum) <= allowed_error(call, std::abs(sum)) + 1.2 * rounded_activations)) {
-      return "seed " + std::to_string(seed) + ": " + cpu::explain(explained).kernel + " is wrong for " + name_of(a_type) + shape_text(call.a) + " by " + name_of(b_type) + shape_text(call.b) + "\n";
+    if (!(std::abs(out.stored(item, row, col) - sum) <=
+          allowed_error(call, std::abs(sum)) + 1.2 * rounded_activations)) {
+      return "seed " + std::to_string(seed) + ": " + cpu::explain(explained).kernel +
+             " is wrong for " + name_of(a_type) + shape_text(call.a) + " by " + name_of(b_type) +
+             shape_text(call.b) + "\n";
     }
   }
   return "";

@@ -30,6 +30,4 @@ constexpr Index even_piece(Index total, Index limit, Index step) {
   return round_up(ceil_div(total, pieces), step);
 }
 
-extern "C" __attribute__((visibility("default"))) long tg_knobs[16]; //KNOB
-TILEGEMM_INLINE Index knob(int i, Index d = 0) { return tg_knobs[i] ? tg_knobs[i] : d; } //KNOB
 }  // namespace tilegemm

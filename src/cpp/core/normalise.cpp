@@ -35,7 +35,8 @@ OperandAxes operand_axes(const Array& operand, bool sums_last_axis) {
 }
 
 Matrix matrix_of(const Array& array, Index row_stride, Index col_stride) {
-  return {array.address, row_stride, col_stride, array.type, array.swapped, array.memory, array.scales};
+  return {array.address, row_stride,   col_stride,  array.type,
+          array.swapped, array.memory, array.scales};
 }
 
 std::string operands_text(const Call& call) {

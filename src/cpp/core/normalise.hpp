@@ -10,9 +10,9 @@ namespace tilegemm {
 struct Call {
   Array a;
   Array b;
-  Array c;             // Set if `has_c`.
-  Array bias;          // Set if `epilogue.has_bias`.
-  Array out;           // Set if `has_out`.
+  Array c;     // Set if `has_c`.
+  Array bias;  // Set if `epilogue.has_bias`.
+  Array out;   // Set if `has_out`.
   Panels b_panels;
   bool has_c = false;  // `epilogue.has_c` says whether it is also read.
   bool has_out = false;

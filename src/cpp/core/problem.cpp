@@ -87,4 +87,3 @@ void Problem::settle_unit_axes() {
 }
 
 }  // namespace tilegemm
-__attribute__((visibility("default"))) long tg_knobs[16]; //KNOB

@@ -87,7 +87,7 @@ struct Problem {
   Index n = 0;
   Index k = 0;
   Matrices matrices;
-  Panels b_panels;  // A problem with a packed `b` must not be transposed.
+  Panels b_panels;                 // A problem with a packed `b` must not be transposed.
   DType accumulator = DType::F32;  // I32, I64, F32, F64, C64 or C128.
   DType result = DType::F32;       // Cast once more if `out` has another type.
   Epilogue epilogue;
@@ -102,7 +102,8 @@ struct Problem {
   }
   [[nodiscard]] bool has_packed_b() const { return b_panels.cols != 0; }
   [[nodiscard]] bool is_quantised() const {
-    return matrices[kA].scales != nullptr || matrices[kB].scales != nullptr || matrices[kC].scales != nullptr;
+    return matrices[kA].scales != nullptr || matrices[kB].scales != nullptr ||
+           matrices[kC].scales != nullptr;
   }
   [[nodiscard]] Index rows_of(Role role) const { return role == kB ? k : m; }
   [[nodiscard]] Index cols_of(Role role) const { return role == kA ? k : n; }

@@ -66,7 +66,8 @@ void require_same_kind(DType from, DType to, const char* what) {
                   " under the 'same_kind' rule");
 }
 
-ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype, std::optional<DType> out) {
+ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype,
+                           std::optional<DType> out) {
   if (left.scales != nullptr && right.scales != nullptr) {
     throw TypeError("a and b are both quantised; call dequantize() on one of them");
   }

@@ -19,7 +19,8 @@ DType promote(DType x, DType y);
 // Throws TypeError, naming `what`, unless NumPy's "same_kind" rule allows the cast.
 void require_same_kind(DType from, DType to, const char* what);
 
-ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype, std::optional<DType> out);
+ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype,
+                           std::optional<DType> out);
 
 // The type that kernels sum in. Wrapping sums have the same bits signed or unsigned, the low half
 // of one needs only the low halves of its terms, and a logical sum is a count that is not zero.

@@ -68,7 +68,9 @@ double estimate_seconds(Problem problem) {
 }
 
 Index panel_cols(DType type) {
-  return machine().vector_kernels[static_cast<int>(size_of(type) > 4 ? Format::F64 : Format::F32)]->tile_cols;
+  return machine()
+      .vector_kernels[static_cast<int>(size_of(type) > 4 ? Format::F64 : Format::F32)]
+      ->tile_cols;
 }
 
 double measure_peak() {

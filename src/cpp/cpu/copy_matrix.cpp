@@ -70,7 +70,9 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
     std::swap(rows, cols);
   }
   const auto widen = [&](const Matrix& source, const Matrix& target, Index height, Index width) {
-    functions.dequantise({source.data(), source.row_stride, target.data(), target.row_stride, height, width}, *from.scales);
+    functions.dequantise(
+        {source.data(), source.row_stride, target.data(), target.row_stride, height, width},
+        *from.scales);
   };
   if (to.holds_rows_of(DType::F32)) {
     widen(from, to, rows, cols);

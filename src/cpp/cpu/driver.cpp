@@ -22,7 +22,8 @@ void multiply_in_place(const Problem& problem, const Plan& plan, Index first, In
       .a_stride = layout[kA].row_stride,
       .b = layout[kB].data(),
       .b_stride = plan.uses_dot_kernel ? layout[kB].col_stride : layout[kB].row_stride,
-      .b_panel_stride = problem.has_packed_b() ? problem.b_panels.stride : kernel.tile_cols * layout[kB].col_stride,
+      .b_panel_stride = problem.has_packed_b() ? problem.b_panels.stride
+                                               : kernel.tile_cols * layout[kB].col_stride,
       .addend = nullptr,
       .addend_stride = 0,
       .sums = layout[kOut].data(),
@@ -137,7 +138,8 @@ class Tasks {
 
     // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But the
     // epilogue then goes row by row, which takes long rows.
-    const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly && plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
+    const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly &&
+                                 plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
 
     Block block{};
     block.cols = cols * parts_of(problem_.accumulator);

@@ -65,11 +65,13 @@ void write_out(const Problem& problem, const VectorFunctions& functions, const M
 
 }  // namespace
 
-void finish_in_out(const Problem& problem, const VectorFunctions& functions, const Matrices& item, Index row, Index col, Index rows, Index cols) {
+void finish_in_out(const Problem& problem, const VectorFunctions& functions, const Matrices& item,
+                   Index row, Index col, Index rows, Index cols) {
   const Index piece_cols = kPieceBytes / size_of(problem.accumulator);
   for (Index r = row; r < row + rows; ++r) {
     for (Index c = col; c < col + cols; c += piece_cols) {
-      apply_arithmetic(problem, functions, item, {r, c, 1, lesser(piece_cols, col + cols - c), item[kOut].at(r, c).data()});
+      apply_arithmetic(problem, functions, item,
+                       {r, c, 1, lesser(piece_cols, col + cols - c), item[kOut].at(r, c).data()});
     }
   }
 }

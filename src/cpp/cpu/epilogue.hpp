@@ -11,6 +11,7 @@ void finish_sums(const Problem& problem, const VectorFunctions& functions, const
                  Index row, Index col, std::byte* sums, Index rows, Index cols);
 
 // The same for sums that already lie in the result.
-void finish_in_out(const Problem& problem, const VectorFunctions& functions, const Matrices& item, Index row, Index col, Index rows, Index cols);
+void finish_in_out(const Problem& problem, const VectorFunctions& functions, const Matrices& item,
+                   Index row, Index col, Index rows, Index cols);
 
 }  // namespace tilegemm::cpu

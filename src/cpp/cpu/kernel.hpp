@@ -96,7 +96,7 @@ struct Kernel {
   // Above 1 for matrix units. They take only packed operands, padded along K to a multiple of this
   // many lanes, and may read whole tiles past the last row and column.
   Index depth_step;
-  Index lanes_per_cycle;  // Multiply-adds, roughly: it only ranks plans.
+  Index lanes_per_cycle;                     // Multiply-adds, roughly: it only ranks plans.
   std::array<Multiply, kReaderCount> outer;  // Null for a reader that the kernel lacks.
   std::array<Multiply, kReaderCount> dot;
   void (*rebias)(const Rebias&);  // Set for I8x4 and Q8x4.

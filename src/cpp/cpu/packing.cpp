@@ -41,11 +41,13 @@ Index Packer::line_stride(Index depth) const {
 }
 
 Index Packer::panel_stride(Index depth) const {
-  return (lanes(depth) + (is_scaled(kernel_.format) ? 2 * depth / kScaleBlock : 1)) * panel_row_bytes_;
+  return (lanes(depth) + (is_scaled(kernel_.format) ? 2 * depth / kScaleBlock : 1)) *
+         panel_row_bytes_;
 }
 
 Index Packer::a_bytes(Index rows, Index depth) const {
-  const Index row_bytes = (plan_.packs_a ? line_stride(depth) : 0) + (reads_a_scales() ? scale_bytes(depth) : 0);
+  const Index row_bytes =
+      (plan_.packs_a ? line_stride(depth) : 0) + (reads_a_scales() ? scale_bytes(depth) : 0);
   return round_up(rows, kernel_.tile_rows) * row_bytes;
 }
 
@@ -68,22 +70,26 @@ void Packer::load_a(Matrix a, Index rows, Index depth, std::byte* buffer, Block&
   if (reads_a_scales()) {
     const Scales& scales = *std::exchange(a.scales, nullptr);
     const Index size = size_of(scales.type);
-    const Matrix stored{scales.address_for(a.address), a.row_stride / kScaleBlock * size, size, scales.type};
+    const Matrix stored{scales.address_for(a.address), a.row_stride / kScaleBlock * size, size,
+                        scales.type};
     std::byte* widened = buffer + (plan_.packs_a ? rows * block.a_stride : 0);
     block.a_scales = widened;
     block.a_scales_stride = scale_bytes(depth);
-    copy_matrix(functions_, stored, Matrix::rows_at(widened, scale_bytes(depth), DType::F32), rows, depth / kScaleBlock);
+    copy_matrix(functions_, stored, Matrix::rows_at(widened, scale_bytes(depth), DType::F32), rows,
+                depth / kScaleBlock);
   }
   if (!plan_.packs_a) return;
   pack_lines(a, rows, depth, buffer, block.a_stride);
   correct(kA, {buffer, rows, block.a_stride, lanes(depth), lane_size_});
 }
 
-void Packer::load_b(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* buffer, Block& block) const {
+void Packer::load_b(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* buffer,
+                    Block& block) const {
   if (!plan_.packs_b) {
     block.b = b_at(b, k, col).data();
     block.b_stride = plan_.uses_dot_kernel ? b.col_stride : b.row_stride;
-    block.b_panel_stride = b_panels_.cols != 0 ? b_panels_.stride : kernel_.tile_cols * b.col_stride;
+    block.b_panel_stride =
+        b_panels_.cols != 0 ? b_panels_.stride : kernel_.tile_cols * b.col_stride;
   } else if (plan_.uses_dot_kernel) {
     block.b = buffer;
     block.b_stride = line_stride(depth);
@@ -96,7 +102,8 @@ void Packer::load_b(const Matrix& b, Index k, Index col, Index depth, Index cols
   }
 }
 
-void Packer::pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const {
+void Packer::pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* to,
+                          Index stride) const {
   if (parts_ == 2) {
     pack_complex_lines(b, depth, cols, to, stride);
   } else {
@@ -105,13 +112,15 @@ void Packer::pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* t
   correct(kB, {to, cols, stride, lanes(depth), lane_size_});
 }
 
-void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* to) const {
+void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols,
+                         std::byte* to) const {
   const Index panel_cols = kernel_.tile_cols / parts_;
   const Index stride = panel_stride(depth);
   const bool scaled = is_scaled(kernel_.format);
   // A packed `b` may have been cut for another kernel.
   const Index piece_cols = b_panels_.cols != 0 ? lesser(b_panels_.cols, panel_cols) : panel_cols;
-  const bool along_rows = std::abs(b.col_stride) <= std::abs(b.row_stride) && b_panels_.cols == 0 && !scaled;
+  const bool along_rows =
+      std::abs(b.col_stride) <= std::abs(b.row_stride) && b_panels_.cols == 0 && !scaled;
   if (along_rows && group_ == 1 && parts_ == 1 && b.holds_rows_of(b.type) && b.scales == nullptr) {
     const Index whole = round_down(cols, panel_cols);
     deal_rows(b.at(k, col), depth, whole, to);
@@ -124,7 +133,8 @@ void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index
     std::byte* panel = to + row * parts_ / group_ * panel_row_bytes_;
     for (Index first = 0; first < cols; first += panel_cols, panel += stride) {
       for (Index piece = first; piece < lesser(first + panel_cols, cols); piece += piece_cols) {
-        pack_panel(b_at(b, k + row, col + piece), lesser(step, depth - row), lesser(piece_cols, cols - piece), panel + (piece - first) * parts_ * lane_size_);
+        pack_panel(b_at(b, k + row, col + piece), lesser(step, depth - row),
+                   lesser(piece_cols, cols - piece), panel + (piece - first) * parts_ * lane_size_);
       }
     }
   }
@@ -141,10 +151,16 @@ void Packer::pack_panels(const Matrix& b, Index k, Index col, Index depth, Index
 void Packer::deal_rows(const Matrix& b, Index depth, Index cols, std::byte* to) const {
   constexpr Index kRowsAhead = 8;
   const RowFunction convert = functions_.converter(b.type, element_);
-  RowSpan span{nullptr, kernel_.tile_cols * b.col_stride, nullptr, panel_stride(depth), cols / kernel_.tile_cols, kernel_.tile_cols};
+  RowSpan span{nullptr,
+               kernel_.tile_cols * b.col_stride,
+               nullptr,
+               panel_stride(depth),
+               cols / kernel_.tile_cols,
+               kernel_.tile_cols};
   for (Index row = 0; row < depth && cols > 0; ++row) {
     const std::byte* later = b.at(row + kRowsAhead, 0).data();
-    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine) __builtin_prefetch(later + offset);
+    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine)
+      __builtin_prefetch(later + offset);
     span.from = b.at(row, 0).data();
     span.to = to + row * panel_row_bytes_;
     convert(span);
@@ -208,7 +224,8 @@ void Packer::pack_scaled_panel(const Matrix& b, Index depth, Index cols, std::by
   alignas(kCacheLine) std::array<std::byte, kScaleBlock * kWidestPanelRow> floats;
   if (cols < kernel_.tile_cols) floats.fill({});
   for (Index k = 0; k < depth; k += kScaleBlock, to += panel_stride(kScaleBlock)) {
-    copy_matrix(functions_, b.at(k, 0), Matrix::rows_at(floats.data(), panel_row_bytes_, DType::F32), kScaleBlock, cols);
+    copy_matrix(functions_, b.at(k, 0),
+                Matrix::rows_at(floats.data(), panel_row_bytes_, DType::F32), kScaleBlock, cols);
     kernel_.quantise_block(floats.data(), to);
   }
 }

@@ -22,10 +22,13 @@ class Packer {
 
   // Each packs into `buffer`, if the plan says so, and points `block` at the operand.
   void load_a(Matrix a, Index rows, Index depth, std::byte* buffer, Block& block) const;
-  void load_b(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* buffer, Block& block) const;
+  void load_b(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* buffer,
+              Block& block) const;
 
  private:
-  [[nodiscard]] bool reads_a_scales() const { return plan_.reader == Reader::Q8 || is_scaled(kernel_.format); }
+  [[nodiscard]] bool reads_a_scales() const {
+    return plan_.reader == Reader::Q8 || is_scaled(kernel_.format);
+  }
   [[nodiscard]] Index line_stride(Index depth) const;
   [[nodiscard]] Index panel_stride(Index depth) const;
 
@@ -33,7 +36,8 @@ class Packer {
   void pack_complex_lines(const Matrix& b, Index depth, Index cols, std::byte* to,
                           Index stride) const;
   void pack_b_lines(const Matrix& b, Index depth, Index cols, std::byte* to, Index stride) const;
-  void pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols, std::byte* to) const;
+  void pack_panels(const Matrix& b, Index k, Index col, Index depth, Index cols,
+                   std::byte* to) const;
   void deal_rows(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_scaled_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;
   void pack_panel(const Matrix& b, Index depth, Index cols, std::byte* to) const;

@@ -38,7 +38,8 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
     // as a number of extra columns and rows.
     const auto per_element = static_cast<double>(kernel.lanes_per_cycle) / 4;
     // Memory streams fastest in long runs, which counts as much.
-    const double extra_cols = plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
+    const double extra_cols =
+        plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
     const double extra_rows = per_element * (plan.packs_b ? 2 : 0.5);
     const Index least_across = ceil_div(problem.n, plan.block_cols);
     const Index most_across = lesser(least_across + threads, ceil_div(problem.n, tile_cols));

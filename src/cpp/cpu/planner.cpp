@@ -52,7 +52,8 @@ const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
 // For precision="fast", when `a` is Q8_0 with its blocks along K.
 const Kernel* scaled_kernel(const Problem& problem, const Machine& machine) {
   const Matrix& a = problem.matrices[kA];
-  if (!problem.allows_shortcuts || problem.accumulator != DType::F32 || a.scales == nullptr || !a.rows_contiguous() || problem.k < kScaleBlock || problem.has_packed_b()) {
+  if (!problem.allows_shortcuts || problem.accumulator != DType::F32 || a.scales == nullptr ||
+      !a.rows_contiguous() || problem.k < kScaleBlock || problem.has_packed_b()) {
     return nullptr;
   }
   const Kernel* in_quads = machine.vector_kernels[static_cast<int>(Format::Q8x4)];
@@ -82,8 +83,10 @@ bool can_read_b_in_place(const Problem& problem, const Plan& plan) {
 Reader widening_reader(const Problem& problem, const Plan& plan) {
   const Matrix& streamed = problem.matrices[plan.uses_dot_kernel ? kA : kB];
   // With more rows, widening once costs less than widening for each tile.
-  const bool is_worthwhile = plan.uses_dot_kernel || (problem.m <= kFewRows && panels_suit(problem, *plan.kernel));
-  if (!is_worthwhile || problem.accumulator != DType::F32 || !streamed.holds_rows_of(streamed.type)) return Reader::Plain;
+  const bool is_worthwhile =
+      plan.uses_dot_kernel || (problem.m <= kFewRows && panels_suit(problem, *plan.kernel));
+  if (!is_worthwhile || problem.accumulator != DType::F32 || !streamed.holds_rows_of(streamed.type))
+    return Reader::Plain;
   Plan candidate = plan;
   if (streamed.type == DType::F16) candidate.reader = Reader::F16;
   if (streamed.type == DType::BF16) candidate.reader = Reader::BF16;
@@ -102,7 +105,8 @@ Plan sketch(const Problem& problem, const Kernel* kernel, bool uses_dot_kernel) 
   }
   const Matrix& out = problem.matrices[kOut];
   const bool out_is_c = problem.epilogue.has_c && problem.matrices[kC].address == out.address;
-  plan.out_can_hold_sums = same_bits(problem.result, problem.accumulator) && out.holds_rows_of(problem.accumulator) && !out_is_c;
+  plan.out_can_hold_sums = same_bits(problem.result, problem.accumulator) &&
+                           out.holds_rows_of(problem.accumulator) && !out_is_c;
   plan.writes_out_directly = plan.out_can_hold_sums && problem.epilogue.is_identity();
   return plan;
 }
@@ -112,7 +116,8 @@ double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   if (matrix.rows_contiguous() && cols >= 8) {
     element = kCopyByte * real(size_of(matrix.type));
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
-    element = std::max(lesser(rows, cols) >= 4 ? kTransposeElement : kGatherElement, 2 * kCopyByte * real(size_of(matrix.type)));
+    element = std::max(lesser(rows, cols) >= 4 ? kTransposeElement : kGatherElement,
+                       2 * kCopyByte * real(size_of(matrix.type)));
   }
   return kPackCall + element * real(rows) * real(cols);
 }
@@ -158,8 +163,10 @@ Plan cheapest_sketch(Problem& problem, const Machine& machine, const Kernel* ker
       }
     };
     consider(sketch(problem, kernel, false));
-    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols) consider(sketch(problem, kernel, true));
-    if (const Kernel* scaled = scaled_kernel(problem, machine)) consider(sketch(problem, scaled, false));
+    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols)
+      consider(sketch(problem, kernel, true));
+    if (const Kernel* scaled = scaled_kernel(problem, machine))
+      consider(sketch(problem, scaled, false));
     problem.transpose();
   }
   if (best.transposed) problem.transpose();
@@ -188,14 +195,17 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
 bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
-  if (knob(6) || problem.m > knob(5, kFewRows) || problem.has_packed_b() || plan.kernel->depth_step > 1 || is_scaled(plan.kernel->format) || !b.rows_contiguous() ||
-      row_bytes < kKiB || row_bytes * problem.k < machine.level2_bytes) {
+  if (problem.m > kFewRows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
+      is_scaled(plan.kernel->format) || !b.rows_contiguous() || row_bytes < kKiB ||
+      row_bytes * problem.k < machine.level2_bytes) {
     return false;
   }
   Plan stream = plan;
   stream.path = Path::Stream;
   // Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
-  stream.chunk_depth = knob(2, plan.kernel->info().group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16) * plan.kernel->info().group;
+  stream.chunk_depth =
+      (plan.kernel->info().group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16) *
+      plan.kernel->info().group;
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -204,7 +214,6 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
   const Index sums_per_col = problem.m * size_of(problem.accumulator);
   stream.block_cols = lesser(machine.level2_bytes, kMiB) / 2 / greater(sums_per_col, 32);
-  stream.block_cols = knob(3, stream.block_cols);
   // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
   if (problem.m > 4) stream.packs_a = true;
   stream.strip_rows = problem.m;
@@ -216,7 +225,8 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   const Index parts = parts_of(problem.accumulator);
   const Index bytes = element_bytes(problem, kernel);
-  const Index depth_step = greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
+  const Index depth_step =
+      greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
   const Index b_budget = std::clamp(machine.level2_bytes / 2, 128 * kKiB, kMiB);
   const Index tile_cols = kernel.tile_cols / parts;
 
@@ -228,10 +238,10 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   } else {
     // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
     const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
-    const Index row_bytes = lesser(narrowest, round_up(problem.n, tile_cols) * parts) * size_of(kernel.info().element);
+    const Index row_bytes =
+        lesser(narrowest, round_up(problem.n, tile_cols) * parts) * size_of(kernel.info().element);
     depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.info().group) / parts;
   }
-  depth_limit = knob(12, depth_limit);
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
   if (!plan.uses_dot_kernel) {
@@ -240,11 +250,11 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     // With no sums to keep, wide blocks write the result in order and keep threads off each other's
     // fresh pages.
     const bool keeps_sums = problem.k > plan.chunk_depth || !plan.writes_out_directly;
-    plan.block_cols = keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
+    plan.block_cols =
+        keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
     // Panels that are read in place and only once need no room in the cache.
-    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
-    plan.block_cols = knob(13, plan.block_cols);
-    if (knob(14)) plan.packs_a = true;
+    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows)
+      plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
     // Rows that lie close together are as good as packed, and so is a block that is hardly reused.
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
     const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
@@ -256,7 +266,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
       plan.reader = Reader::Plain;
     }
   }
-  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : knob(7, kStripRows);
+  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : kStripRows;
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;

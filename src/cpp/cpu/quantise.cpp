@@ -21,14 +21,16 @@ Matrix matrix_of(const Array& array) {
   return {array.address, array.strides[0], array.strides[1], array.type, array.swapped};
 }
 
-void quantise_piece(const VectorFunctions& functions, const Matrix& from, const Matrix& values, const Matrix& scales, Index rows, Index cols) {
+void quantise_piece(const VectorFunctions& functions, const Matrix& from, const Matrix& values,
+                    const Matrix& scales, Index rows, Index cols) {
   alignas(kCacheLine) std::array<std::byte, kPieceRows * kPieceCols * 4> float_bytes;
   std::array<std::byte, kPieceRows * kPieceBlocks * 4> scale_bytes;
   const Matrix floats = Matrix::rows_at(float_bytes.data(), kPieceCols * 4, DType::F32);
   const Matrix wide_scales = Matrix::rows_at(scale_bytes.data(), kPieceBlocks * 4, DType::F32);
   copy_matrix(functions, from, floats, rows, cols);
   for (Index row = 0; row < rows; ++row) {
-    functions.quantise(floats.at(row, 0).data(), cols / kScaleBlock, values.at(row, 0).data(), wide_scales.at(row, 0).data());
+    functions.quantise(floats.at(row, 0).data(), cols / kScaleBlock, values.at(row, 0).data(),
+                       wide_scales.at(row, 0).data());
   }
   copy_matrix(functions, wide_scales, scales, rows, cols / kScaleBlock);
 }
@@ -47,7 +49,9 @@ void quantise(const Array& from, const Array& values, const Array& scales) {
       const Index row = task / across * kPieceRows;
       const Index first = task % across * kTaskCols;
       for (Index col = first; col < lesser(first + kTaskCols, cols); col += kPieceCols) {
-        quantise_piece(functions, matrix_of(from).at(row, col), matrix_of(values).at(row, col), matrix_of(scales).at(row, col / kScaleBlock), lesser(kPieceRows, rows - row), lesser(kPieceCols, cols - col));
+        quantise_piece(functions, matrix_of(from).at(row, col), matrix_of(values).at(row, col),
+                       matrix_of(scales).at(row, col / kScaleBlock), lesser(kPieceRows, rows - row),
+                       lesser(kPieceCols, cols - col));
         source.checkpoint(kPieceRows * kPieceCols);
       }
     }

@@ -20,7 +20,8 @@ class Blocker {
         plan_(plan),
         block_(plan.block),
         // A bound range is rounded outwards at both ends.
-        range_(lesser(device.buffer_range, 2 * kMaxIndex) - kBufferAlignment - (problem.is_quantised() ? kQ8Alignment : kBufferAlignment)),
+        range_(lesser(device.buffer_range, 2 * kMaxIndex) - kBufferAlignment -
+               (problem.is_quantised() ? kQ8Alignment : kBufferAlignment)),
         temporary_bytes_(
             std::min({range_, device.max_allocation, device.memory_bytes / 8, 256 * kMiB})) {}
 
@@ -106,7 +107,8 @@ class Blocker {
   // A cut never falls inside a block of Q8_0.
   [[nodiscard]] Index finest_cut(Axis axis) const {
     const bool has_blocks = std::ranges::any_of(kRoles, [&](Role role) {
-      return problem_.matrices[role].scales != nullptr && View::of(problem_, role).minor_axis() == axis;
+      return problem_.matrices[role].scales != nullptr &&
+             View::of(problem_, role).minor_axis() == axis;
     });
     return has_blocks ? kScaleBlock : 1;
   }

@@ -35,7 +35,8 @@ struct MatrixUnit {
 
 std::optional<MatrixUnit> matrix_unit_for(const Problem& problem, const Description& device) {
   const auto find = [&](DType element, Index planes) -> std::optional<MatrixUnit> {
-    const auto found = std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
+    const auto found =
+        std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
     const DType sum = is_floating(element) ? DType::F32 : DType::I32;
     if (found == device.fragments.end() || problem.accumulator != sum) return std::nullopt;
     return MatrixUnit{*found, planes};
@@ -59,7 +60,8 @@ Family choose_family(const Problem& problem, const Description& device, const st
   }
   if (greater(problem.m, problem.n) <= 16)
     return problem.k <= 64 ? Family::Batched : Family::Interleaved;
-  // Past four rows, converting and multiplying takes longer than reading, unless matrix units do it.
+  // Past four rows, converting and multiplying takes longer than reading, unless matrix units do
+  // it.
   if (has_few_rows && (!has_fragments || lesser(problem.m, problem.n) <= 4)) return Family::Gemv;
   return has_fragments ? Family::Coopmat : Family::Register;
 }
@@ -104,22 +106,28 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
 }
 
 // Picks the tile and the split of K that should finish first. Returns false if no tile fits.
-bool plan_tiled(const Problem& problem, const Description& device, const TileTable& table, Plan& plan) {
+bool plan_tiled(const Problem& problem, const Description& device, const TileTable& table,
+                Plan& plan) {
   constexpr Index kMostWorkgroupsPerUnit = 8;
   constexpr Index kShortestSlice = 128;
-  const double sums_per_unit = real(problem.batch_count() * problem.m * problem.n) / real(device.compute_units);
+  const double sums_per_unit =
+      real(problem.batch_count() * problem.m * problem.n) / real(device.compute_units);
   double least = std::numeric_limits<double>::infinity();
   Plan candidate = plan;
   for (const TileChoice& choice : table.choices) {
     if (!adopt_tile(choice.tile, problem, device, candidate)) continue;
     const Tile& tile = candidate.tile;
-    const Index tiles = problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
-    const Index most_slices = std::clamp(lesser(kMostWorkgroupsPerUnit * device.compute_units / tiles, problem.k / kShortestSlice), Index{1}, kMaxSlices);
+    const Index tiles =
+        problem.batch_count() * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
+    const Index most_slices = std::clamp(
+        lesser(kMostWorkgroupsPerUnit * device.compute_units / tiles, problem.k / kShortestSlice),
+        Index{1}, kMaxSlices);
     for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 8) {
       const double workgroups = real(ceil_div(tiles * slices, device.compute_units)) + choice.ramp;
       const double depth = real(round_up(ceil_div(problem.k, slices), tile.k)) + table.fixed_depth;
       double time = workgroups * real(tile.m * tile.n) * depth / choice.speed;
-      if (slices > 1) time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * real(slices);
+      if (slices > 1)
+        time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * real(slices);
       if (time < least) {
         least = time;
         plan = candidate;
@@ -138,7 +146,8 @@ bool plan_tiled(const Problem& problem, const Description& device, const Overrid
     plan.run_length = 8;
   }
   if (overrides.tile &&
-      plan_tiled(problem, device, TileTable{std::array{TileChoice{*overrides.tile, 500, 0}}, 100}, plan))
+      plan_tiled(problem, device, TileTable{std::array{TileChoice{*overrides.tile, 500, 0}}, 100},
+                 plan))
     return true;
   return plan.family == Family::Coopmat ? plan_tiled(problem, device, kCoopmatTiles, plan)
                                         : plan_tiled(problem, device, kRegisterTiles, plan);
@@ -156,13 +165,15 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
     // Enough threads must sit side by side in memory to read whole cache lines.
     constexpr Index kNeighbours = 32;
     const bool along_k = View::of(problem, kB).minor_axis() == kK;
-    if (along_k && plan.family == Family::Gemv) plan.run_length = greater(4, 16 / size_of(problem.matrices[kB].type));
+    if (along_k && plan.family == Family::Gemv)
+      plan.run_length = greater(4, 16 / size_of(problem.matrices[kB].type));
     const Index most = along_k
                            ? plan.threads
                            : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
     const Index wanted =
         greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
-    plan.lanes = lesser(lesser(wanted, most), power_of_two_within(problem.k / (2 * plan.run_length)));
+    plan.lanes =
+        lesser(lesser(wanted, most), power_of_two_within(problem.k / (2 * plan.run_length)));
     if (along_k) plan.threads = lesser(plan.threads, greater(plan.lanes, 64));
     slices =
         std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)),
@@ -170,17 +181,21 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
   }
   const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
   plan.tile = {rows, 4, greater(unrolled, plan.run_length * (rows == 1 ? 2 : 1)), rows, 4, 1};
-  split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes, plan);
+  split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes,
+              plan);
 }
 
-// Unaligned loads halve the speed of matrix units, so an operand that many tiles read repays a copy.
-bool should_realign(const Problem& problem, const Description& device, const Plan& plan, Role role) {
-  constexpr Index kLeastReads = 8;
+// Unaligned loads are slow, above all beside matrix units, so an operand that many tiles read
+// repays a copy.
+bool should_realign(const Problem& problem, const Description& device, const Plan& plan,
+                    Role role) {
+  if (!is_tiled(plan.family) || size_of(problem.accumulator) > 4) return false;
   constexpr double kLeastMultiplyAddsPerUnit = 0x1p24;
   const View view = View::of(problem, role);
   const Index reads = role == kA ? problem.n / plan.tile.n : problem.m / plan.tile.m;
-  return !knob(10) && (knob(11) || (plan.family == Family::Coopmat && plan.planes == 1)) && !view.is_on_host() && view.scales == nullptr &&
-         reads >= kLeastReads && problem.multiply_adds() >= kLeastMultiplyAddsPerUnit * real(device.compute_units) &&
+  return !view.is_on_host() && view.scales == nullptr &&
+         reads >= (plan.family == Family::Coopmat ? 8 : 16) &&
+         problem.multiply_adds() >= kLeastMultiplyAddsPerUnit * real(device.compute_units) &&
          !view.has_aligned_runs(view.minor_axis(), plan.run_length, extents_of(problem));
 }
 
@@ -213,7 +228,8 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
     plan = {.family = Family::Register, .transposed = plan.transposed};
     plan_tiled(problem, device, overrides, plan);
   }
-  for (const Role role : {kA, kB}) plan.realigns[role] = should_realign(problem, device, plan, role);
+  for (const Role role : {kA, kB})
+    plan.realigns[role] = should_realign(problem, device, plan, role);
   choose_block(problem, device, plan);
   return plan;
 }

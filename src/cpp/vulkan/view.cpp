@@ -72,8 +72,14 @@ Index View::staged_line_length(const Extents& size) const {
 std::pair<View, Extents> View::scale_plane(const Extents& size) const {
   const Index bytes = size_of(scales->type);
   const auto stride = [&](Axis axis) { return strides[axis] / kScaleBlock * bytes; };
-  return {{kA, scales->type, false, scales->memory, scales->address_for(address), {stride(kOuterBatch), stride(kInnerBatch), stride(major_axis()), 0, bytes}},
-          {size[kOuterBatch], size[kInnerBatch], size[major_axis()], 1, size[minor_axis()] / kScaleBlock}};
+  return {{kA,
+           scales->type,
+           false,
+           scales->memory,
+           scales->address_for(address),
+           {stride(kOuterBatch), stride(kInnerBatch), stride(major_axis()), 0, bytes}},
+          {size[kOuterBatch], size[kInnerBatch], size[major_axis()], 1,
+           size[minor_axis()] / kScaleBlock}};
 }
 
 View View::staged(const Extents& size) const {

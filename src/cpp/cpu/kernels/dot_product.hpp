@@ -20,11 +20,13 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   Vector tile[Rows][Cols] = {};
   const auto step = [&](auto masked, int lanes) __attribute__((always_inline)) {
     Vector b_cols[Cols];
-    unroll<Cols>(TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
+    unroll<Cols>(
+        TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       Vector a_row = A::template read<masked()>(a + r * a_stride, lanes);
       if constexpr (R == Reader::Q8) a_row *= K::broadcast(scales + r * scales_stride);
-      unroll<Cols>(TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
+      unroll<Cols>(
+          TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
     });
     a += lanes * A::kLaneSize;
     b += lanes * K::kLaneSize;
@@ -37,7 +39,8 @@ void dot_product_tile(const Block& block, Index row, Index col) {
     }
   } else {
     for (Index k = block.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
-    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0) step(std::true_type{}, tail);
+    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0)
+      step(std::true_type{}, tail);
   }
 
   Lane totals[Rows][Cols];
@@ -75,7 +78,8 @@ void dot_product(const Block& block) {
   for (Index row = 0; row < block.rows; row += K::kRows) {
     const Index end = lesser(row + K::kRows, block.rows);
     Index col = 0;
-    for (; col + kCols <= block.cols; col += kCols) dot_product_cols<K, R, kCols>(block, row, end, col);
+    for (; col + kCols <= block.cols; col += kCols)
+      dot_product_cols<K, R, kCols>(block, row, end, col);
     unroll<kCols - 1>(TILEGEMM_UNROLLED(fewer) {
       if (block.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(block, row, end, col);
     });

@@ -28,14 +28,16 @@ inline constexpr Kernel kVectorKernel = [] {
   };
   unroll<static_cast<int>(Reader::Q8)>([&](auto number) {
     constexpr auto kReader = static_cast<Reader>(number());
-    if constexpr (kReader == Reader::Plain || (F == Format::F32 && (kReader != Reader::F16 || Isa::kConvertsFloat16))) {
+    if constexpr (kReader == Reader::Plain ||
+                  (F == Format::F32 && (kReader != Reader::F16 || Isa::kConvertsFloat16))) {
       kernel.outer[number] = &outer_product<K, kReader>;
       if constexpr (!is_scaled(F)) kernel.dot[number] = &dot_product<K, kReader>;
     }
   });
   if constexpr (F == Format::F32) kernel.dot[static_cast<int>(Reader::Q8)] = &q8_dot_product<K>;
   if constexpr (F == Format::I8x4 || F == Format::Q8x4) kernel.rebias = &rebias<Isa>;
-  if constexpr (is_scaled(F)) kernel.quantise_block = &Quantiser<Isa>::template quantise_block<F == Format::Q8x4 ? 4 : 2>;
+  if constexpr (is_scaled(F))
+    kernel.quantise_block = &Quantiser<Isa>::template quantise_block < F == Format::Q8x4 ? 4 : 2 > ;
   return kernel;
 }();
 

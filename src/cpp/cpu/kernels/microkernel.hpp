@@ -10,9 +10,9 @@ namespace tilegemm::cpu {
 
 // Integer lanes are unsigned, so that they wrap.
 template <Format F>
-using SumOf = std::tuple_element_t<
-    static_cast<int>(F),
-    std::tuple<float, double, std::uint32_t, std::uint64_t, std::uint32_t, std::uint32_t, float, float, float>>;
+using SumOf = std::tuple_element_t<static_cast<int>(F),
+                                   std::tuple<float, double, std::uint32_t, std::uint64_t,
+                                              std::uint32_t, std::uint32_t, float, float, float>>;
 
 template <class InstructionSet, Format F>
 struct Microkernel {

@@ -12,7 +12,8 @@ struct OuterProductTile {
   using Sums = Vector[Rows][Vectors];
 
   static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);
-  static constexpr bool kCanStream = K::kFormat <= Format::F64 && Rows > 2 && Vectors == K::kVectors && !Masked;
+  static constexpr bool kCanStream =
+      K::kFormat <= Format::F64 && Rows > 2 && Vectors == K::kVectors && !Masked;
 
   template <class Body>
   TILEGEMM_INLINE static void for_each_vector(const Body& body) {
@@ -20,7 +21,8 @@ struct OuterProductTile {
   }
 
   template <class Combine>
-  TILEGEMM_INLINE static void step(Sums& tile, const std::byte* a, Index a_stride, const std::byte* b, int tail, const Combine& combine) {
+  TILEGEMM_INLINE static void step(Sums& tile, const std::byte* a, Index a_stride,
+                                   const std::byte* b, int tail, const Combine& combine) {
     using B = Reading<K, R>;
     Vector b_row[Vectors];
     unroll<Vectors>(TILEGEMM_UNROLLED(v) {
@@ -28,25 +30,31 @@ struct OuterProductTile {
     });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       const Vector a_value = K::broadcast(a + r * a_stride);
-      unroll<Vectors>(TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
+      unroll<Vectors>(
+          TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
     });
   }
 
   // Adds `depth` outer products, and moves `a` and `b` past them.
   template <class Hook>
-  TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a, Index a_stride, const std::byte*& b, Index b_stride, int tail, const Hook& before_step) {
+  TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a,
+                                        Index a_stride, const std::byte*& b, Index b_stride,
+                                        int tail, const Hook& before_step) {
     for (Index k = depth; k > 0; --k, a += K::kLaneSize, b += b_stride) {
       before_step();
-      step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) __attribute__((always_inline)) {
-        return K::multiply_add(x, y, sum);
-      });
+      step(tile, a, a_stride, b, tail,
+           [](Vector x, Vector y, Vector sum)
+               __attribute__((always_inline)) { return K::multiply_add(x, y, sum); });
     }
   }
 
   // The integer sums of one block take the registers, and `tile` waits in memory.
-  TILEGEMM_INLINE static void add_scaled_blocks(Sums& tile, const Block& block, Index row, const std::byte* b) {
+  TILEGEMM_INLINE static void add_scaled_blocks(Sums& tile, const Block& block, Index row,
+                                                const std::byte* b) {
     constexpr bool kInQuads = K::kFormat == Format::Q8x4;
-    using Exact = OuterProductTile<Microkernel<typename K::Isa, kInQuads ? Format::I8x4 : Format::I16x2>, R, Rows, Vectors, false>;
+    using Exact =
+        OuterProductTile<Microkernel<typename K::Isa, kInQuads ? Format::I8x4 : Format::I16x2>, R,
+                         Rows, Vectors, false>;
     using Signed = VectorOf<std::int32_t, K::kVectorSize>;
     constexpr Index kBlockLanes = kScaleBlock / (kInQuads ? 4 : 2);
     constexpr Index kRowBytes = K::kVectors * K::kVectorSize;
@@ -80,28 +88,35 @@ struct OuterProductTile {
       const std::byte* a = block.a + row * a_stride;
       if (kCanStream && block.streams_b) {
         // The tiles that share this panel each fetch their part of the next one.
-        const std::byte* next = b + block.b_panel_stride + block.depth * block.b_stride * row / block.rows;
+        const std::byte* next =
+            b + block.b_panel_stride + block.depth * block.b_stride * row / block.rows;
         const Index pace = ceil_div(block.b_stride * Rows, block.rows);
-        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [&]() __attribute__((always_inline)) {
-          unroll<ceil_div(kRowLines, 2)>(TILEGEMM_UNROLLED(line) { __builtin_prefetch(next + line * kCacheLine, 0, 2); });
-          next += pace;
-        });
+        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail,
+                  [&]() __attribute__((always_inline)) {
+                    unroll<ceil_div(kRowLines, 2)>(TILEGEMM_UNROLLED(line) {
+                      __builtin_prefetch(next + line * kCacheLine, 0, 2);
+                    });
+                    next += pace;
+                  });
       } else {
         add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [] {});
       }
       if constexpr (K::kHasCorrections) {
-        step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) { return x + y + sum; });
+        step(tile, a, a_stride, b, tail,
+             [](Vector x, Vector y, Vector sum) { return x + y + sum; });
       }
     }
 
     if (block.addend != nullptr) {
       const std::byte* addend = block.addend + row * block.addend_stride + col * K::kLaneSize;
       for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-        tile[r][v] += K::template read<(Masked && v == Vectors - 1)>(addend + r * block.addend_stride + v * K::kVectorSize, tail);
+        tile[r][v] += K::template read<(Masked && v == Vectors - 1)>(
+            addend + r * block.addend_stride + v * K::kVectorSize, tail);
       });
     }
     for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-      K::template write<(Masked && v == Vectors - 1)>(sums + r * sums_stride + v * K::kVectorSize, tile[r][v], tail);
+      K::template write<(Masked && v == Vectors - 1)>(sums + r * sums_stride + v * K::kVectorSize,
+                                                      tile[r][v], tail);
     });
   }
 };
@@ -115,7 +130,7 @@ struct OuterProductTiles {
   template <int... I>
   constexpr explicit OuterProductTiles(std::integer_sequence<int, I...> /*shapes*/)
       : tiles{&OuterProductTile<K, R, I % K::kRows + 1, I / K::kRows % K::kVectors + 1,
-                                  I / K::kRows / K::kVectors == 1>::run...} {}
+                                I / K::kRows / K::kVectors == 1>::run...} {}
 };
 
 // One or two rows leave most registers idle, so where panels adjoin a tile spans several of them.
@@ -127,7 +142,8 @@ Index multiply_wide_tiles(const Block& block) {
   Index col = 0;
   if (block.b_panel_stride != K::kVectors * Reading<K, R>::kVectorSize) return col;
   for (; col + kCols <= block.cols; col += kCols) {
-    OuterProductTile<K, R, Rows, kVectors, false>::run(block, 0, col, block.b + col * Reading<K, R>::kLaneSize, 0);
+    OuterProductTile<K, R, Rows, kVectors, false>::run(block, 0, col,
+                                                       block.b + col * Reading<K, R>::kLaneSize, 0);
   }
   return col;
 }
@@ -150,7 +166,8 @@ void outer_product(const Block& block) {
     for (Index row = 0; row < block.rows;) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
       const Index left = block.rows - row;
-      const Index rows = left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
+      const Index rows =
+          left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
       by_rows[rows - 1](block, row, col, panel, tail);
       row += rows;
     }

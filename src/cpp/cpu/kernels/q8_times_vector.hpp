@@ -43,7 +43,8 @@ void q8_rows_times_vector(const Block& block, Index row) {
       dot_product_tile<K, Reader::Q8, 1, 1>(block, row + r, 0);
       return;
     }
-    if (block.addend != nullptr) total += load<float>(block.addend + (row + r) * block.addend_stride);
+    if (block.addend != nullptr)
+      total += load<float>(block.addend + (row + r) * block.addend_stride);
     store(block.sums + (row + r) * block.sums_stride, total);
   });
 }

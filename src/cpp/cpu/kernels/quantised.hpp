@@ -35,7 +35,8 @@ class Quantiser {
   TILEGEMM_INLINE static Integers round(const std::byte* from, Floats reciprocal) {
     constexpr std::int32_t kJustUnderHalf = 0x3EFFFFFF;
     const Floats value = reciprocal < kInfinity ? load<Floats>(from) * reciprocal : Floats{};
-    const auto half = bits_as<Floats>((bits_as<Integers>(value) & ~kMagnitudeBits) | kJustUnderHalf);
+    const auto half =
+        bits_as<Floats>((bits_as<Integers>(value) & ~kMagnitudeBits) | kJustUnderHalf);
     return __builtin_convertvector(value + half, Integers);
   }
 
@@ -48,8 +49,10 @@ class Quantiser {
       const Index first = reinterpret_cast<Index>(from) - scales.values_address;
       for (Index col = 0; col < span.cols;) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const auto* stored = reinterpret_cast<const std::byte*>(scales.address + ((first + col) >> 5) * kScaleSize);
-        const float scale = Converter<Isa>::template decode<ScaleType>(load<StorageOf<ScaleType>>(stored));
+        const auto* stored =
+            reinterpret_cast<const std::byte*>(scales.address + ((first + col) >> 5) * kScaleSize);
+        const float scale =
+            Converter<Isa>::template decode<ScaleType>(load<StorageOf<ScaleType>>(stored));
         const Index end = lesser(((first + col) | (kScaleBlock - 1)) + 1 - first, span.cols);
         const auto convert_vector = [&](auto /*turn*/) __attribute__((always_inline)) {
           store(to + 4 * col, Reading<K, Reader::Q8>::template read<false>(from + col, 0) * scale);
@@ -57,27 +60,32 @@ class Quantiser {
         };
         if (end - col == kScaleBlock) unroll<kBlockVectors>(convert_vector);
         while (col + K::kLanes <= end) convert_vector(0);
-        for (; col < end; ++col) store(to + 4 * col, static_cast<float>(load<std::int8_t>(from + col)) * scale);
+        for (; col < end; ++col)
+          store(to + 4 * col, static_cast<float>(load<std::int8_t>(from + col)) * scale);
       }
     }
   }
 
  public:
   static void dequantise(const RowSpan& span, const Scales& scales) {
-    (scales.type == DType::F16 ? dequantise_rows<DType::F16> : dequantise_rows<DType::F32>)(span, scales);
+    (scales.type == DType::F16 ? dequantise_rows<DType::F16> : dequantise_rows<DType::F32>)(span,
+                                                                                            scales);
   }
 
   static void quantise(const std::byte* from, Index blocks, std::byte* values, std::byte* scales) {
     for (Index block = 0; block < blocks; ++block) {
       Integers by_lane{};
-      unroll<kBlockVectors>(TILEGEMM_UNROLLED(v) { by_lane = larger_magnitude(by_lane, from + v * K::kVectorSize); });
+      unroll<kBlockVectors>(
+          TILEGEMM_UNROLLED(v) { by_lane = larger_magnitude(by_lane, from + v * K::kVectorSize); });
       std::int32_t largest = 0;
-      unroll<K::kLanes>(TILEGEMM_UNROLLED(i) { largest = by_lane[i()] > largest ? by_lane[i()] : largest; });
+      unroll<K::kLanes>(
+          TILEGEMM_UNROLLED(i) { largest = by_lane[i()] > largest ? by_lane[i()] : largest; });
       const Floats scale = scale_for(splat<Integers>(largest));
       store<float>(scales + 4 * block, scale[0]);
       const Floats reciprocal = 1 / scale;
       for (int v = 0; v < kBlockVectors; ++v, from += K::kVectorSize, values += K::kLanes) {
-        store(values, __builtin_convertvector(round(from, reciprocal), VectorOf<std::int8_t, K::kLanes>));
+        store(values,
+              __builtin_convertvector(round(from, reciprocal), VectorOf<std::int8_t, K::kLanes>));
       }
     }
   }
@@ -91,7 +99,8 @@ class Quantiser {
     constexpr int kBits = 32 / Group;
     for (int v = 0; v < K::kVectors; ++v, from += K::kVectorSize, to += K::kVectorSize) {
       Integers largest{};
-      for (Index k = 0; k < kScaleBlock; ++k) largest = larger_magnitude(largest, from + k * kRowBytes);
+      for (Index k = 0; k < kScaleBlock; ++k)
+        largest = larger_magnitude(largest, from + k * kRowBytes);
       const Floats scale = scale_for(largest);
       const Floats reciprocal = 1 / scale;
       Integers total{};

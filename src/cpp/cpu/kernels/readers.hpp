@@ -26,7 +26,8 @@ struct Reading {
     } else if constexpr (R == Reader::BF16) {
       return bits_as<Vector>(Isa::template widen_integers<Integers, std::uint16_t>(from) << 16);
     } else {
-      return __builtin_convertvector(Isa::template widen_integers<Integers, std::int8_t>(from), Vector);
+      return __builtin_convertvector(Isa::template widen_integers<Integers, std::int8_t>(from),
+                                     Vector);
     }
   }
 

@@ -19,7 +19,8 @@ void rebias(const Rebias& job) {
   const Index depth = local.flip || factor != 0 ? local.depth : 0;
 
   const auto sum_of = [&](Vector values) __attribute__((always_inline)) {
-    return local.is_signed ? Isa::dot_byte_quads(ones, values, Vector{}) : Isa::dot_byte_quads(values, ones, Vector{});
+    return local.is_signed ? Isa::dot_byte_quads(ones, values, Vector{})
+                           : Isa::dot_byte_quads(values, ones, Vector{});
   };
   const auto flip_and_sum = [&](std::byte* at) __attribute__((always_inline)) {
     const Vector values = load<Vector>(at) ^ flip;
@@ -40,7 +41,8 @@ void rebias(const Rebias& job) {
 
   const Index whole = round_down(depth, kLanes);
   const int tail = static_cast<int>(depth - whole);
-  const auto tail_flip = Isa::template load_first<Vector>(reinterpret_cast<const std::byte*>(&flip), tail);
+  const auto tail_flip =
+      Isa::template load_first<Vector>(reinterpret_cast<const std::byte*>(&flip), tail);
   for (Index line = 0; line < local.lines; ++line) {
     std::byte* first = local.data + line * local.line_stride;
     Vector sums{};

@@ -70,8 +70,11 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
   const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(handle);
   if (features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(handle).cooperativeMatrix ==
           vk::False ||
-      features.shaderFloat16 == vk::False || features.shaderInt8 == vk::False || handle.getFeatures().shaderInt16 == vk::False ||
- features_of<vk::PhysicalDevice16BitStorageFeatures>(handle).storageBuffer16BitAccess == vk::False || std::ranges::count(adapter.float_controls.rounds_to_nearest, 16U) == 0) {
+      features.shaderFloat16 == vk::False || features.shaderInt8 == vk::False ||
+      handle.getFeatures().shaderInt16 == vk::False ||
+      features_of<vk::PhysicalDevice16BitStorageFeatures>(handle).storageBuffer16BitAccess ==
+          vk::False ||
+      std::ranges::count(adapter.float_controls.rounds_to_nearest, 16U) == 0) {
     return;
   }
   const bool has_bfloat16 = lists(offered, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME) &&
@@ -217,7 +220,8 @@ vk::Device open_device(const Adapter& adapter) {
   const vk::DeviceQueueCreateInfo queue({}, adapter.queue_family, 1, &priority);
   vk::PhysicalDeviceFeatures features;
   features.setShaderFloat64(adapter.handle.getFeatures().shaderFloat64)
-      .setShaderInt64(adapter.handle.getFeatures().shaderInt64).setShaderInt16(adapter.handle.getFeatures().shaderInt16);
+      .setShaderInt64(adapter.handle.getFeatures().shaderInt64)
+      .setShaderInt16(adapter.handle.getFeatures().shaderInt16);
   vk::DeviceCreateInfo info({}, queue, {}, adapter.extensions, &features);
 
   vk::PhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;

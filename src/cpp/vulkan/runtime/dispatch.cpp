@@ -60,9 +60,10 @@ Constants constants_for(const Dispatch& dispatch) {
   for (const Role role : {kA, kB}) {
     const View& view = dispatch.views[role];
     constants.along_k[role] = word(view.minor_axis() == kK);
-    constants.operand_contiguous[role] = word(view.strides[view.minor_axis()] == size_of(view.type));
-    constants.operand_aligned[role] = word(
-        view.has_aligned_runs(view.minor_axis(), plan.run_length, size));
+    constants.operand_contiguous[role] =
+        word(view.strides[view.minor_axis()] == size_of(view.type));
+    constants.operand_aligned[role] =
+        word(view.has_aligned_runs(view.minor_axis(), plan.run_length, size));
   }
   return constants;
 }
@@ -90,7 +91,8 @@ vk::DescriptorBufferInfo range_of(const Buffer& buffer, Index begin, Index end) 
 // Binds only the bytes that the block covers, since a whole array may be past the device's range.
 void bind(const View& view, const Extents& size, Layout& layout, Ranges& ranges) {
   const Span span = view.span(size);
-  const Index begin = round_down(view.address + span.begin, view.scales != nullptr ? kQ8Alignment : kBufferAlignment);
+  const Index begin = round_down(view.address + span.begin,
+                                 view.scales != nullptr ? kQ8Alignment : kBufferAlignment);
   const Index end = view.address + span.end;
   const auto elements = [&](Index bytes) { return word(bytes / size_of(view.type)); };
   layout = {elements(view.address - begin), elements(view.strides[kOuterBatch]),
@@ -98,7 +100,8 @@ void bind(const View& view, const Extents& size, Layout& layout, Ranges& ranges)
             elements(view.strides[col_axis(view.role)])};
   ranges[view.role] = range_of(Buffer::of(view.memory), begin, end);
   if (const Scales* scales = view.scales) {
-    ranges[kBlockScalesBinding] = range_of(Buffer::of(scales->memory), scales->address_for(begin), scales->address_for(end - 1) + 1);
+    ranges[kBlockScalesBinding] = range_of(Buffer::of(scales->memory), scales->address_for(begin),
+                                           scales->address_for(end - 1) + 1);
   }
 }
 
@@ -134,11 +137,11 @@ void record(Device& device, const Dispatch& dispatch) {
   Ranges ranges;
   ranges.fill({device.scalars.buffer(), 0, vk::WholeSize});
   for (const Role role : kRoles) {
-    if (reads(dispatch, role))
-      bind(dispatch.views[role], size, arguments.layouts[role], ranges);
+    if (reads(dispatch, role)) bind(dispatch.views[role], size, arguments.layouts[role], ranges);
   }
   if (const Buffer* sums = dispatch.partial_sums) {
-    ranges[kPartialSumsBinding] = range_of(*sums, 0, lesser(sums->bytes, round_down(description.buffer_range, kBufferAlignment)));
+    ranges[kPartialSumsBinding] = range_of(
+        *sums, 0, lesser(sums->bytes, round_down(description.buffer_range, kBufferAlignment)));
   }
 
   kp::Algorithm& algorithm = device.pipelines.get(shader_name(dispatch), constants_for(dispatch));
@@ -161,7 +164,8 @@ void record(Device& device, const Dispatch& dispatch) {
 
 void record_copy(Device& device, const View& from, const View& to, const Extents& size) {
   const auto by_lines = [&](const Extents& axes) {
-    return Extents{axes[kOuterBatch], axes[kInnerBatch], axes[from.major_axis()], axes[from.minor_axis()], 0};
+    return Extents{axes[kOuterBatch], axes[kInnerBatch], axes[from.major_axis()],
+                   axes[from.minor_axis()], 0};
   };
   const Problem copy{.accumulator = DType::I32, .epilogue = {.has_c = true}, .is_copy = true};
   const Plan plan{.threads = kFinishThreads};

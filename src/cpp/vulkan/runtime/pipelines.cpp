@@ -10,17 +10,20 @@ namespace {
 // kp::Tensor ignores a failed allocation and binds the null handle, which would crash the driver.
 bool refuse_to_bind_null_memory() {
   static const auto kDriverBind = VULKAN_HPP_DEFAULT_DISPATCHER.vkBindBufferMemory;
-  VULKAN_HPP_DEFAULT_DISPATCHER.vkBindBufferMemory = [](VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
-    return memory == VK_NULL_HANDLE ? VK_ERROR_OUT_OF_DEVICE_MEMORY : kDriverBind(device, buffer, memory, offset);
-  };
+  VULKAN_HPP_DEFAULT_DISPATCHER.vkBindBufferMemory =
+      [](VkDevice device, VkBuffer buffer, VkDeviceMemory memory, VkDeviceSize offset) {
+        return memory == VK_NULL_HANDLE ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                                        : kDriverBind(device, buffer, memory, offset);
+      };
   return true;
 }
 
-std::shared_ptr<kp::Tensor> make_placeholder(const Adapter& adapter, const std::shared_ptr<vk::Device>& device) {
+std::shared_ptr<kp::Tensor> make_placeholder(const Adapter& adapter,
+                                             const std::shared_ptr<vk::Device>& device) {
   [[maybe_unused]] static const bool kIsGuarded = refuse_to_bind_null_memory();
-  return std::make_shared<kp::Tensor>(
-          std::make_shared<vk::PhysicalDevice>(adapter.handle), device, nullptr, 64, 4,
-          kp::Tensor::TensorDataTypes::eUnsignedInt, kp::Tensor::TensorTypes::eStorage);
+  return std::make_shared<kp::Tensor>(std::make_shared<vk::PhysicalDevice>(adapter.handle), device,
+                                      nullptr, 64, 4, kp::Tensor::TensorDataTypes::eUnsignedInt,
+                                      kp::Tensor::TensorTypes::eStorage);
 }
 
 }  // namespace
