@@ -34,18 +34,17 @@ void sum_with_one_stage(uint first, uint last) {
   }
 }
 
-// The next tile goes into the other stage halfway through this one. At the end, fetching a tile
-// again costs less than a branch.
+// The next tile goes into the other stage halfway through this one. At the end, fetching a spare
+// tile costs less than a branch, so K must hold a whole one.
 void sum_with_two_stages(uint first, uint last) {
-  const bool can_fetch = K_FITS || first < last;
-  const uint last_whole = K_FITS ? last : last - TILE_K;
+  const uint last_whole = (args.k / TILE_K - 1) * TILE_K;
   uint stage = 0;
-  if (can_fetch) fetch(first, true);
+  fetch(min(first, last_whole), true);
   [[dont_unroll]] for (uint k = first; k <= last; k += TILE_K) {
     barrier();
     multiply_steps(stage, 0, (STEPS + 1) / 2);
     stash(STAGE_SIZE - stage, k, true);
-    if (can_fetch) fetch(min(k + TILE_K, last_whole), true);
+    fetch(min(k + TILE_K, last_whole), true);
     multiply_steps(stage, (STEPS + 1) / 2, STEPS);
     stage = STAGE_SIZE - stage;
   }

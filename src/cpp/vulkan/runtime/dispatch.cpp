@@ -41,7 +41,7 @@ Constants constants_for(const Dispatch& dispatch) {
       .threads = word(plan.threads),
       .tile = {word(tile.m), word(tile.n), word(tile.k)},
       .part = {word(tile.part_m), word(tile.part_n)},
-      .stages = word(tile.stages),
+      .stages = word(size[kK] < tile.k ? 1 : tile.stages),
       .lanes = word(plan.lanes),
       .fragment = {word(plan.fragment.m), word(plan.fragment.n), word(plan.fragment.k)},
       .activation =
