@@ -144,8 +144,6 @@ const uint STEPS = TILE_K / FRAGMENT_K;
 void multiply_steps(uint stage, uint first_step, uint end_step) {
   if (!owns_a_part()) return;
   [[unroll]] for (uint k = first_step * FRAGMENT_K; k < end_step * FRAGMENT_K; k += FRAGMENT_K) {
-    // Without a fence the driver starts every step's loads at once, and waits for them all.
-    if (k > first_step * FRAGMENT_K) subgroupBarrier();
     [[unroll]] for (uint b_plane = 0; b_plane < PLANES; ++b_plane) {
       B_FRAGMENT b[FRAGMENTS_ACROSS];
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {

@@ -19,18 +19,17 @@ void fetch(uint k, const bool whole) {
   b_fetch(operand_origins.y, origin.y, k, whole);
 }
 
-// Both loops find the tile at `last` staged, and fetch the whole ones from `first` up to it.
+// Both loops start with the tile at `last`, and then fetch the whole ones from `first` up to it.
 
 // The next tile waits in registers. Workgroups are small, so several share a unit and cover each
 // other's barriers.
 void sum_with_one_stage(uint first, uint last) {
-  [[dont_unroll]] for (uint k = first;; k += TILE_K) {
+  [[dont_unroll]] for (uint k = first; k <= last; k += TILE_K) {
+    if (K_FITS || k > first) stash(0, k, true);
     barrier();
     if (k < last) fetch(k, true);
     multiply_steps(0, 0, STEPS);
-    if (k >= last) break;
     barrier();
-    stash(0, k, true);
   }
 }
 
@@ -62,7 +61,8 @@ void main() {
   // Only the last tile can pass the end of K. Taking it first keeps those checks out of the loop.
   const uint last = first + (end - first - 1) / TILE_K * TILE_K;
   fetch(last, K_FITS);
-  stash(0, last, K_FITS);
+  // One stage is faster if its loop does even the first stash, as it can when that needs no checks.
+  if (STAGES == 2 || !K_FITS) stash(0, last, K_FITS);
   if (STAGES == 1) {
     sum_with_one_stage(first, last);
   } else {

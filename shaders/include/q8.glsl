@@ -14,3 +14,11 @@ vec4 dequantise(uint bytes, float scale) {
   [[unroll]] for (int i = 0; i < 4; ++i) values[i] = bitfieldExtract(int(bytes), 8 * i, 8);
   return values * scale;
 }
+
+// The same without integer conversions, which are slow. Each byte becomes the float16 1152 + byte,
+// and with a float16 scale every product is exact, fused or not.
+vec4 dequantise_by_float16(uint bytes, float scale) {
+  const vec4 lifted = vec4(unpackHalf2x16(bytes & 0x00FF00FFu ^ 0x64806480u),
+                           unpackHalf2x16(bytes >> 8 & 0x00FF00FFu ^ 0x64806480u)).xzyw;
+  return fma(lifted, vec4(scale), vec4(-1152 * scale));
+}

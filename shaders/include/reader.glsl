@@ -58,7 +58,8 @@ QUAD NAME(decode_quad)(uvec4 words) {
 #ifndef IS_INTEGER
   if (IS_Q8(TYPE) || TYPE == F16) {
     const vec4 floats = TYPE == F16 ? vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y))
-                                    : dequantise(words.x, scale_in(words.z, TYPE, words.w));
+                      : TYPE != Q8_F32 ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
+                                       : dequantise(words.x, scale_in(words.z, TYPE, words.w));
     [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = from_part(floats[i]);
     return quad;
   }
