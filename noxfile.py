@@ -68,7 +68,8 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("cython-lint", *Path("src/pyx").glob("*.p*"))
-    native = [*Path("src").rglob("*.[ch]pp"), *Path("tests").rglob("*.[ch]pp")]
+    patterns = ("src/**/*.[ch]pp", "tests/**/*.[ch]pp", "shaders/*.comp", "shaders/*/*.glsl")
+    native = [path for pattern in patterns for path in Path().glob(pattern)]
     session.run("clang-format", "--dry-run", "--Werror", *native, log=False)
 
 

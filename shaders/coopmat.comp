@@ -53,7 +53,9 @@ const uint EPILOGUE_CHUNKS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
 // 128 bytes are written at a time. Of eight short, padded lines, evenly spaced ones do not collide.
 uint line_order(uint line, uint line_chunks) {
   const uint together = max(32 / (line_chunks * CHUNK_WORDS), 1);
-  return together >= 8 || 8 % together != 0 ? line : line / 8 * 8 + line % together * (8 / together) + line % 8 / together;
+  return together >= 8 || 8 % together != 0
+             ? line
+             : line / 8 * 8 + line % together * (8 / together) + line % 8 / together;
 }
 
 CHUNK first_of(CHUNK chunk, int count) {
@@ -91,7 +93,8 @@ uvec2 to_elements(vec4 finite) {
 
 #define A_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define B_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define SUM_FRAGMENT coopmat<FRAGMENT_SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define SUM_FRAGMENT \
+  coopmat<FRAGMENT_SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 #define ROW_MAJOR gl_CooperativeMatrixLayoutRowMajor
 #define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
 
@@ -111,7 +114,9 @@ uvec2 fragment_origin(uint down, uint across) {
 
 void clear_sums() {
   [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
-    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) sums[down][across] = SUM_FRAGMENT(0);
+    [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
+      sums[down][across] = SUM_FRAGMENT(0);
+    }
   }
 }
 
@@ -119,9 +124,11 @@ A_FRAGMENT load_a(uint plane, uint down, uint k) {
   const uint row = fragment_origin(down, 0).x;
   A_FRAGMENT a;
   if (A_ALONG_K) {
-    coopMatLoad(a, stages, plane + a_slot(row, k / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS, ROW_MAJOR);
+    coopMatLoad(a, stages, plane + a_slot(row, k / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS,
+                ROW_MAJOR);
   } else {
-    coopMatLoad(a, stages, plane + a_slot(k, row / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS, COLUMN_MAJOR);
+    coopMatLoad(a, stages, plane + a_slot(k, row / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS,
+                COLUMN_MAJOR);
   }
   return a;
 }
@@ -131,9 +138,11 @@ B_FRAGMENT load_b(uint plane, uint across, uint k) {
   const uint first = plane + a_stage_size;
   B_FRAGMENT b;
   if (B_ALONG_K) {
-    coopMatLoad(b, stages, first + b_slot(col, k / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS, COLUMN_MAJOR);
+    coopMatLoad(b, stages, first + b_slot(col, k / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS,
+                COLUMN_MAJOR);
   } else {
-    coopMatLoad(b, stages, first + b_slot(k, col / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS, ROW_MAJOR);
+    coopMatLoad(b, stages, first + b_slot(k, col / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS,
+                ROW_MAJOR);
   }
   return b;
 }
@@ -181,14 +190,17 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
     [[unroll]] for (uint candidate = 0; candidate < FRAGMENTS_DOWN; ++candidate) {
       if (candidate != down) continue;
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-        coopMatStore(sums[candidate][across], stages, first + across * FRAGMENT_N / CHUNK_WORDS, BOUNCE_PITCH, ROW_MAJOR);
+        coopMatStore(sums[candidate][across], stages, first + across * FRAGMENT_N / CHUNK_WORDS,
+                     BOUNCE_PITCH, ROW_MAJOR);
       }
     }
     subgroupBarrier();
     const uvec2 corner = origin + fragment_origin(down, 0);
-    for (uint quad = gl_SubgroupInvocationID; quad < FRAGMENT_M * row_quads; quad += gl_SubgroupSize) {
+    for (uint quad = gl_SubgroupInvocationID; quad < FRAGMENT_M * row_quads;
+         quad += gl_SubgroupSize) {
       const uvec2 at = uvec2(quad / row_quads, quad % row_quads);
-      emit(slice, item, corner.x + at.x, corner.y + 4 * at.y, bounced_quad(first + at.x * BOUNCE_PITCH, at.y));
+      emit(slice, item, corner.x + at.x, corner.y + 4 * at.y,
+           bounced_quad(first + at.x * BOUNCE_PITCH, at.y));
     }
     subgroupBarrier();
   }

@@ -30,9 +30,11 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
     if (B_ALONG_K) {
       const uint line = b_origin + (col + min(i, cols - 1)) * args.b.col;
       const uint step = B_CONTIGUOUS ? 1 : args.b.row;
-      b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, part) : b_read_quad(line + k * step, step, depth, B_ALIGNED);
+      b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, part)
+                                    : b_read_quad(line + k * step, step, depth, B_ALIGNED);
     } else {
-      b[i] = b_read_quad(b_origin + (k + min(i, depth - 1)) * args.b.row + col * args.b.col, args.b.col, cols, B_ALIGNED);
+      b[i] = b_read_quad(b_origin + (k + min(i, depth - 1)) * args.b.row + col * args.b.col,
+                         args.b.col, cols, B_ALIGNED);
     }
   }
   if (B_ALONG_K) transpose_quads(b);
@@ -40,7 +42,8 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
     const bool aligned = A_ALIGNED && A_ALONG_K;
     const uint step = A_CONTIGUOUS && A_ALONG_K ? 1 : args.a.col;
     const uint line = a_origin + (M_FITS ? row + r : min(row + r, args.m - 1)) * args.a.row;
-    const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, part) : a_read_quad(line + k * step, step, depth, aligned);
+    const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, part)
+                                        : a_read_quad(line + k * step, step, depth, aligned);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       if (i < depth) multiply_add(sums[r], a[i], b[i]);
     }
@@ -52,11 +55,15 @@ void add_slice(uint run, uint end) {
   // TILE_K terms a round keep several loads in flight.
   for (; run + (TILE_K - RUN_LENGTH) * LANES + RUN_LENGTH <= end; run += TILE_K * LANES) {
     [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += RUN_LENGTH) {
-      [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) add_terms(run + ahead * LANES, part, 4, true);
+      [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) {
+        add_terms(run + ahead * LANES, part, 4, true);
+      }
     }
   }
   for (; run < end; run += RUN_LENGTH * LANES) {
-    for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);
+    for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) {
+      add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);
+    }
   }
 }
 
@@ -84,14 +91,15 @@ void main() {
   a_origin = item_offset(args.a, item);
   b_origin = item_offset(args.b, item);
 
-  [[unroll]] for (uint r = 0; r < PART_M; ++r) sums[r] = ZERO_QUAD;
+  [[unroll]] for (uint r = 0; r < PART_M; ++r) { sums[r] = ZERO_QUAD; }
   if (item < args.items) {
-    add_slice(slice * args.slice_depth + RUN_LENGTH * lane, min((slice + 1) * args.slice_depth, args.k));
+    add_slice(slice * args.slice_depth + RUN_LENGTH * lane,
+              min((slice + 1) * args.slice_depth, args.k));
   }
   // The rows move up one at a time: a variable index would push `sums` out of the registers.
   [[dont_unroll]] for (uint r = 0; r < PART_M; ++r) {
     const QUAD total = add_lanes(sums[0], lane);
-    [[unroll]] for (uint below = 1; below < PART_M; ++below) sums[below - 1] = sums[below];
+    [[unroll]] for (uint below = 1; below < PART_M; ++below) { sums[below - 1] = sums[below]; }
     if (lane == 0 && item < args.items) emit(slice, item, row + r, col, total);
   }
 }

@@ -6,7 +6,8 @@
 #include "include/epilogue.glsl"
 
 bool keeps_bits() {
-  return C_TYPE == OUT_TYPE || (C_TYPE != BOOL && C_TYPE <= I64 && OUT_TYPE <= I64 && c_size == OUT_SIZE);
+  return C_TYPE == OUT_TYPE ||
+         (C_TYPE != BOOL && C_TYPE <= I64 && OUT_TYPE <= I64 && c_size == OUT_SIZE);
 }
 
 void copy(uint item, uint row, uint col) {
@@ -34,7 +35,9 @@ void main() {
   const uint kLoadsInFlight = 8;
   uint slice = 0;
   for (; slice + kLoadsInFlight <= args.k; slice += kLoadsInFlight) {
-    [[unroll]] for (uint i = 0; i < kLoadsInFlight; ++i) sums += partial_sums[partial_index(slice + i, item, row, col)];
+    [[unroll]] for (uint i = 0; i < kLoadsInFlight; ++i) {
+      sums += partial_sums[partial_index(slice + i, item, row, col)];
+    }
   }
   for (; slice < args.k; ++slice) sums += partial_sums[partial_index(slice, item, row, col)];
   finish(item, row, col, sums);

@@ -44,7 +44,9 @@ uvec2 block_of(uint down, uint across) {
 
 void clear_sums() {
   [[unroll]] for (uint row = 0; row < PART_M; ++row) {
-    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) sums[row][across] = ZERO_QUAD;
+    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
+      sums[row][across] = ZERO_QUAD;
+    }
   }
 }
 

@@ -12,10 +12,10 @@ pytestmark = pytest.mark.interop
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PARAGRAPH = (
     "The ferry leaves the harbour at six in the morning, when the water is still dark and the "
-    "market has not yet opened. Most of the passengers work on the island, and they know each other "
-    "well enough to say nothing. Halfway across, the captain slows the engine to let a fishing boat "
-    "pass. By the time they reach the other side, the sun has come up over the hills and the first "
-    "bus of the day is waiting at the end of the pier."
+    "market has not yet opened. Most of the passengers work on the island, and they know each "
+    "other well enough to say nothing. Halfway across, the captain slows the engine to let a "
+    "fishing boat pass. By the time they reach the other side, the sun has come up over the hills "
+    "and the first bus of the day is waiting at the end of the pier."
 )
 
 

@@ -47,10 +47,12 @@ def test_under_a_memory_cap():
         x, tall = np.ones((600, 600), "f4"), np.ones((40_000, 1), "f4")
         out = np.ones_like(x)
         _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        calls = {"huge": lambda: tg.gemm(tall, tall.T), "small": lambda: tg.gemm(x, x, out=out)}
         outcomes = set()
         for spare in (0, 1, 3, 9, 30, 2000):
-            resource.setrlimit(resource.RLIMIT_AS, (int((mebibytes("VmSize") + spare) * 2**20), hard))
-            for name, call in ("huge", lambda: tg.gemm(tall, tall.T)), ("small", lambda: tg.gemm(x, x, out=out)):
+            cap = int((mebibytes("VmSize") + spare) * 2**20)
+            resource.setrlimit(resource.RLIMIT_AS, (cap, hard))
+            for name, call in calls.items():
                 try:
                     outcomes.add(f"{name}:{call().min()}")
                 except MemoryError:
@@ -69,7 +71,8 @@ def test_mixed_calls_leave_memory_flat(device):
         import contextlib
         device = {device!r}
         x = np.ones((8, 32), "f4")
-        placed, q, packed = tg.to_device(x, device), tg.to_device(tg.quantize(x), device), tg.pack(x.T)
+        placed, q = tg.to_device(x, device), tg.to_device(tg.quantize(x), device)
+        packed = tg.pack(x.T)
 
         def refused():
             with contextlib.suppress(ValueError):
@@ -91,7 +94,8 @@ def test_mixed_calls_leave_memory_flat(device):
                 calls[turn % len(calls)]()
             tg.synchronize()
             on_gpu = 0 if device == "cpu" else tg._tilegemm.held_gpu_bytes(0)
-            return np.array([mebibytes("VmRSS"), on_gpu, sys.getrefcount(x), sys.getallocatedblocks()])
+            in_python = sys.getrefcount(x), sys.getallocatedblocks()
+            return np.array([mebibytes("VmRSS"), on_gpu, *in_python])
 
         before = footprint(5000)
         print(*footprint(100_000) - before)

@@ -25,7 +25,8 @@ def test_importing_starts_and_loads_nothing():
         tilegemm.gemm([1.0], [1.0], device="auto")
         added = {name.partition(".")[0] for name in set(sys.modules) - modules} - {"numpy"}
         print(sorted(name for name in added - sys.stdlib_module_names if "cython" not in name))
-        print(len(os.listdir("/proc/self/task")) - threads, "vulkan" in open("/proc/self/maps").read())
+        has_vulkan = "vulkan" in open("/proc/self/maps").read()
+        print(len(os.listdir("/proc/self/task")) - threads, has_vulkan)
     """
     assert run_python(program, prelude="").splitlines() == [
         "['threadpoolctl', 'tilegemm']",

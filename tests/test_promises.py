@@ -99,9 +99,10 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
         dtype
     )
     with mp.workdps(40):
-        tanh_gelu = lambda x: (
-            x / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
-        )  # noqa: E731
+
+        def tanh_gelu(x):
+            return x / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
+
         exact = {
             "relu": lambda x: max(x, 0),
             "gelu": lambda x: x * mp.ncdf(x),

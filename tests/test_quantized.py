@@ -89,7 +89,7 @@ def test_from_a_gguf_file(tmp_path):
         tg.QuantizedMatrix.from_gguf(matrix._replace(data=matrix.data[:4]))
     with pytest.raises(ValueError, match="a scale is NaN"):
         tg.QuantizedMatrix.from_gguf(matrix._replace(data=np.full_like(matrix.data, 255)))
-    with pytest.raises(TypeError, match="GGUFReader.tensors"):
+    with pytest.raises(TypeError, match=r"GGUFReader\.tensors"):
         tg.QuantizedMatrix.from_gguf(matrix.data)
     [swapped] = read_back(tmp_path / "big.gguf", {"w": (w, Q8_0)}, endianess=gguf.GGUFEndian.BIG)
     with pytest.raises(ValueError, match="byte order"):

@@ -106,8 +106,8 @@ def test_idle_workers_sleep():
 
         def activity():
             time.sleep(0.5)
-            statuses = [open(f"/proc/self/task/{task}/status").readlines() for task in workers]
-            return [line for status in statuses for line in status if "ctxt" in line or "State" in line]
+            lines = [line for task in workers for line in open(f"/proc/self/task/{task}/status")]
+            return [line for line in lines if "ctxt" in line or "State" in line]
 
         first = activity()
         print(len(workers), first == activity(), sum("sleeping" in line for line in first))

@@ -195,7 +195,8 @@ def test_host_operands_larger_than_the_device_are_streamed():
         native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 2**22})
         rng = np.random.default_rng(0)
         a, b = rng.integers(-9, 9, (2, 64, 20_000)).astype("f4")
-        print((tg.gemm(a, b.T, device="vulkan") == a @ b.T).all(), native.held_gpu_bytes(0) < a.nbytes)
+        is_right = (tg.gemm(a, b.T, device="vulkan") == a @ b.T).all()
+        print(is_right, native.held_gpu_bytes(0) < a.nbytes)
     """)
     assert printed == "True True"
 
@@ -249,14 +250,15 @@ def test_float32_reaches_the_matrix_units_only_if_asked():
 def test_the_pool_gives_memory_back_before_it_fails():
     printed = run_python("""
         native, mebibyte = tg._tilegemm, 2**20
-        native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 32 * mebibyte})
+        native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 2**25})
         kept = [tg.zeros(6 * mebibyte, "u1") for _ in range(5)]
         try:
             tg.empty(20 * mebibyte, "u1")
         except MemoryError as error:
             print("full" in str(error))
         del kept
-        print(np.asarray(tg.zeros(20 * mebibyte, "u1")).any(), native.held_gpu_bytes(0) < 24 * mebibyte)
+        zeros = np.asarray(tg.zeros(20 * mebibyte, "u1"))
+        print(zeros.any(), native.held_gpu_bytes(0) < 24 * mebibyte)
     """)
     assert printed.split() == ["True", "False", "True"]
 

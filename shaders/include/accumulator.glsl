@@ -66,13 +66,13 @@ void multiply_add(inout QUAD sums, SUM x, QUAD y) {
 const QUAD ZERO_QUAD = QUAD(0);
 
 QUAD first_of(QUAD quad, int count) {
-  [[unroll]] for (int i = 0; i < 4; ++i) quad[i] = i < count ? quad[i] : SUM(0);
+  [[unroll]] for (int i = 0; i < 4; ++i) { quad[i] = i < count ? quad[i] : SUM(0); }
   return quad;
 }
 
 void transpose_quads(inout QUAD quads[4]) {
   const QUAD q[4] = quads;
-  [[unroll]] for (uint i = 0; i < 4; ++i) quads[i] = QUAD(q[0][i], q[1][i], q[2][i], q[3][i]);
+  [[unroll]] for (uint i = 0; i < 4; ++i) { quads[i] = QUAD(q[0][i], q[1][i], q[2][i], q[3][i]); }
 }
 
 PART from_signed(int value) {

@@ -31,7 +31,9 @@ PART decay(WIDE z, out int exponent) {
   precise PART rest = (z.x - power * BY_PRECISION(0.693145751953125, 0.6931471803691238LF)) +
                       (z.y - power * BY_PRECISION(1.42860682e-06, 1.9082149292705877e-10LF));
   PART series = 1;
-  [[unroll]] for (int i = BY_PRECISION(7, 13); i > 0; --i) series = fma(series, rest * (PART(-1) / i), PART(1));
+  [[unroll]] for (int i = BY_PRECISION(7, 13); i > 0; --i) {
+    series = fma(series, rest * (PART(-1) / i), PART(1));
+  }
   exponent = -int(power);
   return series;
 }
@@ -60,8 +62,10 @@ PART logistic_tail(PART t, WIDE z) {
 }
 
 WIDE tanh_gelu_exponent(PART t) {
-  const WIDE linear = BY_PRECISION(WIDE(1.59576917, -4.53406804e-08), WIDE(1.5957691216057308LF, -9.96930880911092e-17LF));
-  const WIDE cubic = BY_PRECISION(WIDE(0.0713548139, 2.3988324e-09), WIDE(0.07135481627260025LF, -6.175149918155315e-19LF));
+  const WIDE linear = BY_PRECISION(WIDE(1.59576917, -4.53406804e-08),
+                                   WIDE(1.5957691216057308LF, -9.96930880911092e-17LF));
+  const WIDE cubic = BY_PRECISION(WIDE(0.0713548139, 2.3988324e-09),
+                                  WIDE(0.07135481627260025LF, -6.175149918155315e-19LF));
   const WIDE square = times(times(cubic, t), t);
   precise PART sum = square.x + linear.x;
   precise PART error = (max(square.x, linear.x) - sum) + min(square.x, linear.x);

@@ -39,17 +39,19 @@ uint element_index(Layout matrix, uint item, uint row, uint col) {
 void finish(uint item, uint row, uint col, QUAD sums) {
   const uint count = columns_from(col);
   if (has_flag(HAS_ALPHA)) {
-    [[unroll]] for (uint i = 0; i < 4; ++i) sums[i] = scaled(sums[i], alpha);
+    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], alpha); }
   }
   if (C_TYPE != ABSENT) {
     const QUAD terms = c_read_quad(element_index(args.c, item, row, col), args.c.col, count, false);
-    [[unroll]] for (uint i = 0; i < 4; ++i) sums[i] += has_flag(HAS_BETA) ? scaled(terms[i], beta) : terms[i];
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      sums[i] += has_flag(HAS_BETA) ? scaled(terms[i], beta) : terms[i];
+    }
   }
   if (BIAS_TYPE != ABSENT) {
     sums += bias_read_quad(element_index(args.bias, item, row, col), args.bias.col, count, false);
   }
   uvec4 bits[4];
-  [[unroll]] for (uint i = 0; i < 4; ++i) bits[i] = encode(activate(sums[i]));
+  [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = encode(activate(sums[i])); }
   write_quad_bits(item, row, col, bits, count);
 }
 

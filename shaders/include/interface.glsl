@@ -69,7 +69,8 @@ layout(push_constant) uniform Arguments {
   Layout c;
   Layout bias;
   Layout result;
-} args;
+}
+args;
 
 bool has_flag(uint flag) { return (args.flags & flag) != 0; }
 

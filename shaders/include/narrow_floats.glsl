@@ -30,7 +30,8 @@ float float64_bits_to_float(uvec2 words, bool to_odd) {
   const uint fraction = (words.y & 0xFFFFFu) << 3 | words.x >> 29;
   const uint dropped = words.x & 0x1FFFFFFFu;
   uint magnitude = uint(exponent) << 23 | fraction;
-  magnitude += uint(to_odd ? dropped != 0 && (fraction & 1) == 0 : dropped + (fraction & 1) > 0x10000000u);
+  magnitude +=
+      uint(to_odd ? dropped != 0 && (fraction & 1) == 0 : dropped + (fraction & 1) > 0x10000000u);
   if (exponent <= 0) magnitude = (fraction | 0x800000u) >> min(1 - exponent, 31);
   if (exponent >= 255) magnitude = 0x7F800000u;
   if (exponent == 2047 - (1023 - 127) && (fraction | dropped) != 0) magnitude = 0x7FC00000u;
@@ -44,6 +45,7 @@ uvec2 upper_halves(uvec4 bits) { return bits.xz >> 16 | bits.yw & 0xFFFF0000u; }
 uvec2 bfloat16_parts(uvec4 bits, uint plane) {
   const vec4 values = uintBitsToFloat(bits);
   const bvec4 fits = lessThan(abs(values), uintBitsToFloat(uvec4(0x7F7F8000u)));
-  const vec4 high = mix(uintBitsToFloat(bits & 0x80000000u | 0x3F800000u), uintBitsToFloat(bits + 0x8000u & 0xFFFF0000u), fits);
+  const vec4 high = mix(uintBitsToFloat(bits & 0x80000000u | 0x3F800000u),
+                        uintBitsToFloat(bits + 0x8000u & 0xFFFF0000u), fits);
   return upper_halves(floatBitsToUint(plane == 0 ? high : values - high));
 }

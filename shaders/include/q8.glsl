@@ -11,7 +11,7 @@ float scale_in(uint word, uint type, uint index) {
 
 vec4 dequantise(uint bytes, float scale) {
   vec4 values;
-  [[unroll]] for (int i = 0; i < 4; ++i) values[i] = bitfieldExtract(int(bytes), 8 * i, 8);
+  [[unroll]] for (int i = 0; i < 4; ++i) { values[i] = bitfieldExtract(int(bytes), 8 * i, 8); }
   return values * scale;
 }
 
@@ -19,6 +19,7 @@ vec4 dequantise(uint bytes, float scale) {
 // and with a float16 scale every product is exact, fused or not.
 vec4 dequantise_by_float16(uint bytes, float scale) {
   const vec4 lifted = vec4(unpackHalf2x16(bytes & 0x00FF00FFu ^ 0x64806480u),
-                           unpackHalf2x16(bytes >> 8 & 0x00FF00FFu ^ 0x64806480u)).xzyw;
+                           unpackHalf2x16(bytes >> 8 & 0x00FF00FFu ^ 0x64806480u))
+                          .xzyw;
   return fma(lifted, vec4(scale), vec4(-1152 * scale));
 }

@@ -7,8 +7,9 @@ FETCHED NAME(read_chunk)(uint index, uint step, uint count) {
 #if ELEMENT_BITS == 16
   if (PLANES == 2) {
     const uint skipped = ALIGNED ? 4 : min(4, count - 1);
-    return FETCHED(floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
-                   floatBitsToUint(NAME(read_quad)(index + skipped * step, step, count - skipped, ALIGNED)));
+    return FETCHED(
+        floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
+        floatBitsToUint(NAME(read_quad)(index + skipped * step, step, count - skipped, ALIGNED)));
   }
   if (IS_Q8(TYPE)) return FETCHED(NAME(with_scale)(NAME(pairs)[index / 8], index), CHUNK(0));
   if (ALIGNED) fetched.first = NAME(fours)[index / 8];
@@ -35,7 +36,9 @@ FETCHED NAME(read_chunk)(uint index, uint step, uint count) {
 CHUNK NAME(unpack)(FETCHED fetched, uint plane) {
   CHUNK chunk = fetched.first;
 #if ELEMENT_BITS == 16
-  if (PLANES == 2) return CHUNK(bfloat16_parts(chunk, plane), bfloat16_parts(fetched.second, plane));
+  if (PLANES == 2) {
+    return CHUNK(bfloat16_parts(chunk, plane), bfloat16_parts(fetched.second, plane));
+  }
   if (IS_Q8(TYPE)) {
     const float scale = scale_in(chunk.z, TYPE, chunk.w);
     return CHUNK(to_elements(dequantise(chunk.x, scale)), to_elements(dequantise(chunk.y, scale)));

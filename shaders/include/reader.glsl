@@ -17,8 +17,12 @@ uvec4 NAME(bits)(uint index) {
 
 SUM NAME(decode)(uvec4 bits) {
   if (TYPE == BOOL) return from_part(PART((bits.x & 0xFFu) != 0));
-  if (TYPE == U8 || TYPE == U16) return from_part(PART(bitfieldExtract(bits.x, 0, int(8 * NAME(size)))));
-  if (TYPE == I8 || TYPE == I16) return from_part(from_signed(bitfieldExtract(int(bits.x), 0, int(8 * NAME(size)))));
+  if (TYPE == U8 || TYPE == U16) {
+    return from_part(PART(bitfieldExtract(bits.x, 0, int(8 * NAME(size)))));
+  }
+  if (TYPE == I8 || TYPE == I16) {
+    return from_part(from_signed(bitfieldExtract(int(bits.x), 0, int(8 * NAME(size)))));
+  }
   if (TYPE == U32) return from_part(PART(bits.x));
   if (TYPE == I32) return from_part(from_signed(int(bits.x)));
 #ifndef IS_INTEGER
@@ -37,7 +41,9 @@ SUM NAME(decode)(uvec4 bits) {
 SUM NAME(read)(uint index) {
   const uvec4 bits = NAME(bits)(index);
 #ifndef IS_INTEGER
-  if (IS_Q8(TYPE)) return from_part(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
+  if (IS_Q8(TYPE)) {
+    return from_part(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
+  }
 #endif
   return NAME(decode)(bits);
 }
@@ -50,7 +56,8 @@ uvec4 NAME(with_scale)(uvec2 words, uint index) {
 // Four aligned neighbours of at most 32 bits, for `decode_quad`.
 uvec4 NAME(quad_words)(uint index) {
   if (NAME(size) == 4) return NAME(fours)[index / 4];
-  return NAME(with_scale)(NAME(size) == 2 ? NAME(pairs)[index / 4] : uvec2(NAME(words)[index / 4]), index);
+  return NAME(with_scale)(NAME(size) == 2 ? NAME(pairs)[index / 4] : uvec2(NAME(words)[index / 4]),
+                          index);
 }
 
 QUAD NAME(decode_quad)(uvec4 words) {
@@ -58,15 +65,16 @@ QUAD NAME(decode_quad)(uvec4 words) {
 #ifndef IS_INTEGER
   if (IS_Q8(TYPE) || TYPE == F16) {
     const vec4 floats = TYPE == F16 ? vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y))
-                      : TYPE != Q8_F32 ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
-                                       : dequantise(words.x, scale_in(words.z, TYPE, words.w));
-    [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = from_part(floats[i]);
+                        : TYPE != Q8_F32
+                            ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
+                            : dequantise(words.x, scale_in(words.z, TYPE, words.w));
+    [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = from_part(floats[i]); }
     return quad;
   }
 #endif
   if (NAME(size) == 2) words = words.xxyy >> uvec4(0, 16, 0, 16);
   if (NAME(size) == 1) words = words.xxxx >> uvec4(0, 8, 16, 24);
-  [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = NAME(decode)(uvec4(words[i]));
+  [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = NAME(decode)(uvec4(words[i])); }
   return quad;
 }
 
@@ -75,7 +83,9 @@ QUAD NAME(decode_quad)(uvec4 words) {
 QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
   QUAD quad;
   if (!aligned || NAME(size) == 16) {
-    [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = NAME(read)(index + min(i, count - 1) * step);
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      quad[i] = NAME(read)(index + min(i, count - 1) * step);
+    }
   } else if (NAME(size) == 8) {
     [[unroll]] for (uint i = 0; i < 2; ++i) {
       const uvec4 two = NAME(fours)[index / 2 + i];
@@ -91,7 +101,9 @@ QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
 // Quad number `part` of an aligned run of RUN_LENGTH elements. Parts that share 16 bytes ask for
 // the same load, which the driver does once.
 QUAD NAME(read_quad_of_run)(uint run, uint part) {
-  if (NAME(size) > 2 || NAME(size) * RUN_LENGTH < 16) return NAME(read_quad)(run + 4 * part, 1, 4, true);
+  if (NAME(size) > 2 || NAME(size) * RUN_LENGTH < 16) {
+    return NAME(read_quad)(run + 4 * part, 1, 4, true);
+  }
   const uint word = part * NAME(size);
   const uvec4 words = NAME(fours)[run / (16 / NAME(size)) + word / 4];
   return NAME(decode_quad)(NAME(with_scale)(uvec2(words[word % 4], words[word % 4 | 1]), run));

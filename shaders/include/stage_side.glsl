@@ -19,7 +19,9 @@ uint NAME(slot)(uint line, uint chunk) {
 // Finds this thread's chunk for a turn, as a position across K and one along it.
 bool NAME(locate)(uint turn, out uvec2 position) {
   const uint id = turn * THREADS + gl_LocalInvocationIndex;
-  const uvec2 line_and_start = uvec2(line_order(id / NAME(fetched_line_chunks), NAME(fetched_line_chunks)), id % NAME(fetched_line_chunks) * CHUNK_LENGTH);
+  const uvec2 line_and_start =
+      uvec2(line_order(id / NAME(fetched_line_chunks), NAME(fetched_line_chunks)),
+            id % NAME(fetched_line_chunks) * CHUNK_LENGTH);
   position = ALONG_K ? line_and_start : line_and_start.yx;
   return NAME(chunks) % THREADS == 0 || id < NAME(chunks);
 }
@@ -35,7 +37,9 @@ void NAME(fetch)(uint origin, uint side_start, uint k, const bool whole) {
     const uint chunk_mask = ~(CHUNK_LENGTH - 1);
     if (!SIDE_FITS) at.x = min(at.x, (SIDE_EXTENT - 1) & (ALONG_K ? ~0u : chunk_mask));
     if (!whole) at.y = min(at.y, (args.k - 1) & (ALONG_K ? chunk_mask : ~0u));
-    const uint count = (ALONG_K ? whole : SIDE_FITS) ? CHUNK_LENGTH : ALONG_K ? args.k - at.y : SIDE_EXTENT - at.x;
+    const uint count = (ALONG_K ? whole : SIDE_FITS) ? CHUNK_LENGTH
+                       : ALONG_K                     ? args.k - at.y
+                                                     : SIDE_EXTENT - at.x;
     const uint step = CONTIGUOUS ? 1 : ALONG_K ? DEPTH_STRIDE : SIDE_STRIDE;
     // Counting in whole chunks, where they are aligned, leaves the loop almost nothing to compute.
     const uint unit = ALIGNED ? CHUNK_LENGTH : 1;
@@ -56,12 +60,14 @@ void NAME(stash)(uint first, uint plane, uint k, const bool whole) {
 #ifdef STAGES_ACROSS_K
     if (ALONG_K) {
       [[unroll]] for (uint i = 0; i < CHUNK_LENGTH; ++i) {
-        stages[first + NAME(slot)(at.y, at.x / CHUNK_LENGTH) + i * NAME(line_chunks)][at.x % CHUNK_LENGTH] = chunk[i];
+        stages[first + NAME(slot)(at.y, at.x / CHUNK_LENGTH) + i * NAME(line_chunks)]
+              [at.x % CHUNK_LENGTH] = chunk[i];
       }
       continue;
     }
 #endif
-    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / CHUNK_LENGTH) : NAME(slot)(at.y, at.x / CHUNK_LENGTH))] = chunk;
+    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / CHUNK_LENGTH)
+                            : NAME(slot)(at.y, at.x / CHUNK_LENGTH))] = chunk;
   }
 }
 

@@ -1,7 +1,9 @@
 # gemm itself. Explaining a call takes the same steps, and stops short of running it.
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(type, cnp.dtype, int, cnp.npy_intp*, cnp.npy_intp*, void*, int, void*)
+    object PyArray_NewFromDescr(
+        type, cnp.dtype, int, cnp.npy_intp*, cnp.npy_intp*, void*, int, void*
+    )
 
 cdef extern from "Python.h":
     void Py_INCREF(object)

@@ -77,7 +77,7 @@ def _as_lazy(value: Any, name: str) -> Any:
     return value
 
 
-def _stand_in(array: Any) -> NDArray[Any] | None:
+def _stand_in(array: Any) -> Any:
     """The same shape and type in no memory, to check the call with."""
     return None if array is None else np.broadcast_to(np.zeros((), array.dtype), array.shape)
 

@@ -103,7 +103,8 @@ class DeviceArray(_tilegemm.DeviceView):
         return self.shape[0]
 
     def __matmul__(self, other: Any) -> DeviceArray:
-        return _tilegemm.gemm(self, other)
+        product: DeviceArray = _tilegemm.gemm(self, other)
+        return product
 
     def __rmatmul__(self, other: Any) -> DeviceArray:
         product: DeviceArray = _tilegemm.gemm(other, self)

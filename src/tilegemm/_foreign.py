@@ -66,14 +66,11 @@ def _from_torch(tensor: Any, name: str) -> NDArray[Any]:
         )
     # Negation and conjugation are lazy flags, which the memory alone does not show.
     tensor = tensor.detach().resolve_conj().resolve_neg()
-    array: NDArray[Any]
     if tensor.dtype == torch.bfloat16:
         import ml_dtypes
 
-        array = tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    else:
-        array = tensor.numpy()
-    return array
+        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
+    return np.asarray(tensor.numpy())
 
 
 def _from_pandas(frame: Any) -> NDArray[Any]:

@@ -13,13 +13,14 @@ class Layout(NamedTuple):
 
 
 def as_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> tuple[int, ...]:
-    if isinstance(shape, Sequence) or getattr(shape, "ndim", 0):
+    if isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0:
         return tuple(map(operator.index, shape))  # type: ignore[arg-type]
     return (operator.index(shape),)
 
 
 def _position(index: object, axis: int, length: int) -> int:
-    if isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0):
+    is_array = getattr(index, "ndim", 0) > 0
+    if isinstance(index, bool) or not hasattr(index, "__index__") or is_array:
         raise IndexError(
             f"a DeviceArray takes integers, slices, None and ..., not {type(index).__name__}"
         )

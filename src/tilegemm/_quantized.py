@@ -50,11 +50,13 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         expected = math.prod(shape) // BLOCK * _GGUF_BLOCK.itemsize
         if not shape or shape[-1] % BLOCK:
             raise ValueError(
-                f"tensor {tensor.name!r} has shape {shape}, whose rows are not whole blocks of {BLOCK}"
+                f"tensor {tensor.name!r} has shape {shape}, "
+                f"whose rows are not whole blocks of {BLOCK}"
             )
         if data.size != expected:
             raise ValueError(
-                f"tensor {tensor.name!r} has {data.size} bytes, but Q8_0 of shape {shape} takes {expected}"
+                f"tensor {tensor.name!r} has {data.size} bytes, "
+                f"but Q8_0 of shape {shape} takes {expected}"
             )
         blocks = data.view(_GGUF_BLOCK).reshape(*shape[:-1], shape[-1] // BLOCK)
         scales = np.array(blocks["scale"], np.float16, order="C")
@@ -120,7 +122,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         """Takes from the first axis: a view for an integer or slice, a copy for an index array."""
         if self.ndim - self._is_transposed < 2 or isinstance(rows, tuple):
             raise IndexError(
-                "a QuantizedMatrix is indexed only by rows, before .T, so that its blocks stay whole"
+                "a QuantizedMatrix is indexed only by rows, before .T, to keep its blocks whole"
             )
         planes = self._values, self._scales
         if isinstance(rows, (slice, int, np.integer)) and not isinstance(rows, bool):
@@ -157,7 +159,8 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         return _stored.load_quantized, (_stored.VERSION, *planes, self._is_transposed)
 
     def __repr__(self) -> str:
-        return f"QuantizedMatrix(shape={self.shape}, scale_dtype={self.scale_dtype}, device={self.device!r})"
+        layout = f"shape={self.shape}, scale_dtype={self.scale_dtype}"
+        return f"QuantizedMatrix({layout}, device={self.device!r})"
 
 
 def _positions(rows: ArrayLike, length: int) -> NDArray[np.intp]:

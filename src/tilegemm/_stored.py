@@ -29,7 +29,8 @@ def store(array: NDArray[Any]) -> StoredArray:
 def _load(version: object, stored: StoredArray) -> NDArray[Any]:
     if version != VERSION:
         raise ValueError(
-            f"these weights have format {version!r}, and this tilegemm reads only format {VERSION}; upgrade it"
+            f"these weights have format {version!r}, "
+            f"and this tilegemm reads only format {VERSION}; upgrade it"
         )
     try:
         name, shape, data = stored

@@ -12,7 +12,7 @@ from tilegemm._quantized import QuantizedMatrix
 
 
 @overload
-def to_device(x: QuantizedMatrix, device: str | Device = ...) -> QuantizedMatrix: ...
+def to_device(x: QuantizedMatrix, device: str | Device = ...) -> QuantizedMatrix: ...  # type: ignore[overload-overlap]
 @overload
 def to_device(x: DeviceArray | ArrayLike, device: Literal["cpu"]) -> NDArray[Any]: ...  # type: ignore[overload-overlap]
 @overload

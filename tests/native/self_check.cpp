@@ -80,8 +80,9 @@ std::string check_product(unsigned seed) {
   call.out = out.array();
   call.epilogue.has_c = call.has_c = random.one_in(5);
   call.epilogue.has_bias = random.one_in(5);
-  if (kind_of(result) == Kind::Real && random.one_in(5))
+  if (kind_of(result) == Kind::Real && random.one_in(5)) {
     call.epilogue.activation = Activation::Gelu;
+  }
 
   Shape shape;
   Problem problem;
@@ -98,13 +99,15 @@ std::string check_product(unsigned seed) {
     double rounded_activations = 0;
     for (Index step = 0; step < k; ++step) {
       sum += a.drawn(item, row, step) * b.drawn(item, step, col);
-      if (call.allows_shortcuts)
+      if (call.allows_shortcuts) {
         rounded_activations += std::abs(b.drawn(item, step, col).real()) * 4 / 254;
+      }
     }
     if (call.has_c) sum += c.drawn(item, row, col);
     if (call.epilogue.has_bias) sum += bias.drawn(0, 0, col);
-    if (call.epilogue.activation == Activation::Gelu)
+    if (call.epilogue.activation == Activation::Gelu) {
       sum *= std::erfc(-sum.real() / std::numbers::sqrt2) / 2;
+    }
     if (result == DType::Bool) sum = sum != 0.0 ? 1 : 0;
     if (!(std::abs(out.stored(item, row, col) - sum) <=
           allowed_error(call, std::abs(sum)) + 1.2 * rounded_activations)) {

@@ -54,8 +54,9 @@ bool elements_collide(const Array& array) {
 }
 
 bool same_elements(const Array& x, const Array& y) {
-  if (x.address != y.address || x.ndim != y.ndim || size_of(x.type) != size_of(y.type))
+  if (x.address != y.address || x.ndim != y.ndim || size_of(x.type) != size_of(y.type)) {
     return false;
+  }
   for (int axis = 0; axis < x.ndim; ++axis) {
     if (x.shape[axis] != y.shape[axis]) return false;
     if (x.shape[axis] > 1 && x.strides[axis] != y.strides[axis]) return false;

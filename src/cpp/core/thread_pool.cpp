@@ -153,7 +153,7 @@ class Pool {
 
 // Never destroyed: workers outlive static destructors, and a forked child, which has none of the
 // threads and may hold a locked mutex, simply starts over.
-Pool* pool = new Pool;  // NOLINT(bugprone-throwing-static-initialization)
+Pool* pool = new Pool;
 [[maybe_unused]] const bool kForkHandled = in_forked_child([] { pool = new Pool; });
 
 }  // namespace

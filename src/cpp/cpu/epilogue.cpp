@@ -42,8 +42,9 @@ void apply_arithmetic(const Problem& problem, const VectorFunctions& functions,
   if (!epilogue.alpha.is_one) arithmetic.scale(piece.sums, count, epilogue.alpha);
   if (epilogue.has_c) add(kC, epilogue.beta);
   if (epilogue.has_bias) add(kBias, Scalar{});
-  if (epilogue.activation != Activation::None)
+  if (epilogue.activation != Activation::None) {
     arithmetic.activate(piece.sums, count, epilogue.activation);
+  }
 }
 
 void write_out(const Problem& problem, const VectorFunctions& functions, const Matrix& out,

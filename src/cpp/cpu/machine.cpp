@@ -57,8 +57,9 @@ std::string requested;
 
 [[noreturn]] void reject_request() {
   std::string choices;
-  for (const std::string& name : instruction_sets())
+  for (const std::string& name : instruction_sets()) {
     choices += (choices.empty() ? "" : ", ") + name;
+  }
   throw ValueError("TILEGEMM_CPU_KERNEL is '" + requested + "', but this CPU runs only " + choices);
 }
 

@@ -159,8 +159,9 @@ void Packer::deal_rows(const Matrix& b, Index depth, Index cols, std::byte* to) 
                kernel_.tile_cols};
   for (Index row = 0; row < depth && cols > 0; ++row) {
     const std::byte* later = b.at(row + kRowsAhead, 0).data();
-    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine)
+    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine) {
       __builtin_prefetch(later + offset);
+    }
     span.from = b.at(row, 0).data();
     span.to = to + row * panel_row_bytes_;
     convert(span);
@@ -172,8 +173,9 @@ void Packer::pack_lines(const Matrix& lines, Index count, Index depth, std::byte
   copy_matrix(functions_, lines, Matrix::rows_at(to, stride, element_), count, depth);
   const Index filled = depth * size_of(element_);
   const Index padding = lanes(depth) * lane_size_ - filled;
-  for (Index line = 0; padding > 0 && line < count; ++line)
+  for (Index line = 0; padding > 0 && line < count; ++line) {
     std::memset(to + line * stride + filled, 0, padding);
+  }
 }
 
 // A complex product is a real one of twice the depth and width: `a` and the sums are read as

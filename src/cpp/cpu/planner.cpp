@@ -85,8 +85,10 @@ Reader widening_reader(const Problem& problem, const Plan& plan) {
   // With more rows, widening once costs less than widening for each tile.
   const bool is_worthwhile =
       plan.uses_dot_kernel || (problem.m <= kFewRows && panels_suit(problem, *plan.kernel));
-  if (!is_worthwhile || problem.accumulator != DType::F32 || !streamed.holds_rows_of(streamed.type))
+  if (!is_worthwhile || problem.accumulator != DType::F32 ||
+      !streamed.holds_rows_of(streamed.type)) {
     return Reader::Plain;
+  }
   Plan candidate = plan;
   if (streamed.type == DType::F16) candidate.reader = Reader::F16;
   if (streamed.type == DType::BF16) candidate.reader = Reader::BF16;
@@ -163,10 +165,12 @@ Plan cheapest_sketch(Problem& problem, const Machine& machine, const Kernel* ker
       }
     };
     consider(sketch(problem, kernel, false));
-    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols)
+    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols) {
       consider(sketch(problem, kernel, true));
-    if (const Kernel* scaled = scaled_kernel(problem, machine))
+    }
+    if (const Kernel* scaled = scaled_kernel(problem, machine)) {
       consider(sketch(problem, scaled, false));
+    }
     problem.transpose();
   }
   if (best.transposed) problem.transpose();
@@ -253,8 +257,9 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     plan.block_cols =
         keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
     // Panels that are read in place and only once need no room in the cache.
-    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows)
+    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) {
       plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
+    }
     // Rows that lie close together are as good as packed, and so is a block that is hardly reused.
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
     const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
@@ -309,8 +314,9 @@ Plan make_plan(Problem& problem, const Machine& machine, int max_threads) {
   }
 
   if (!problem.has_packed_b()) plan = cheapest_sketch(problem, machine, kernel);
-  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan))
+  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan)) {
     choose_blocks(problem, machine, plan);
+  }
   partition(problem, estimate_cycles(problem, plan), max_threads, plan);
   const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) &&
                            problem.n <= plan.block_cols && problem.k <= plan.chunk_depth;

@@ -49,8 +49,9 @@ class Blocker {
     if (const std::optional<Axis> axis = axis_past_grid()) return axis;
 
     const Index partial_bytes = plan_.slices * quads_in(block_) * 4 * size_of(problem_.accumulator);
-    if (plan_.needs_partial_sums(problem_.k) && partial_bytes > temporary_bytes_)
+    if (plan_.needs_partial_sums(problem_.k) && partial_bytes > temporary_bytes_) {
       return axis_of_less_work();
+    }
     if (work_of(problem_, plan_, block_) > work_limit(device_)) return axis_of_less_work();
     return axis_to_overlap_copies();
   }
@@ -120,8 +121,9 @@ class Blocker {
       // Whole steps keep every block but the last on the kernels that have no edges to check.
       return round_up(ceil_div(size, 2), greater(size > step ? step : 1, finest));
     };
-    if (size <= finest)
+    if (size <= finest) {
       throw DeviceError(device_.name + " has too little memory for any block of this product");
+    }
     if (axis == kK && size <= plan_.dispatch_depth()) {
       if (plan_.slices > 1) {
         plan_.slices = ceil_div(plan_.slices, 2);

@@ -23,8 +23,9 @@ double estimate_seconds(Problem problem, const Description& device) {
   const Extents extents = extents_of(problem);
   for (const Role role : kRoles) {
     const View view = View::of(problem, role);
-    if (problem.uses(role) && view.is_on_host())
+    if (problem.uses(role) && view.is_on_host()) {
       bytes += static_cast<double>(view.staged(extents).span(extents).size());
+    }
   }
   const Index outer_loops = problem.batch_count() / (extents[kOuterBatch] * extents[kInnerBatch]);
   return kRoundTripSeconds + static_cast<double>(outer_loops) * bytes / kTransferBytesPerSecond +

@@ -58,8 +58,9 @@ Family choose_family(const Problem& problem, const Description& device, const st
   for (const Family family : {Family::Register, Family::Interleaved, Family::Batched}) {
     if (forced == name_of(family)) return family;
   }
-  if (greater(problem.m, problem.n) <= 16)
+  if (greater(problem.m, problem.n) <= 16) {
     return problem.k <= 64 ? Family::Batched : Family::Interleaved;
+  }
   // Past four rows, converting and multiplying takes longer than reading, unless matrix units do
   // it.
   if (has_few_rows && (!has_fragments || lesser(problem.m, problem.n) <= 4)) return Family::Gemv;
@@ -79,8 +80,9 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
   if (plan.family == Family::Register) {
     constexpr Index kMaxSumBytes = 512;
     const Index size = size_of(problem.accumulator);
-    if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2))
+    if (tile.part_m * tile.part_n * size > (size == 4 ? kMaxSumBytes : kMaxSumBytes / 2)) {
       return false;
+    }
     plan.threads = tile.m / tile.part_m * (tile.n / tile.part_n);
     shared_bytes = ((tile.m + tile.n) * tile.k + 64) * size * tile.stages;
   } else {
@@ -96,8 +98,9 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     tile.k = round_up(tile.k / 16 * step / plan.planes, plan.fragment.k);
     const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
     plan.threads = parts * device.max_subgroup_size;
-    for (const Index side : {tile.m, tile.n})
+    for (const Index side : {tile.m, tile.n}) {
       shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
+    }
     const Index bounce_bytes = parts * plan.fragment.m * (tile.part_n + 8) * 4;
     shared_bytes = greater(shared_bytes * plan.planes * tile.stages, bounce_bytes);
   }
@@ -126,8 +129,9 @@ bool plan_tiled(const Problem& problem, const Description& device, const TileTab
       const double workgroups = real(ceil_div(tiles * slices, device.compute_units)) + choice.ramp;
       const double depth = real(round_up(ceil_div(problem.k, slices), tile.k)) + table.fixed_depth;
       double time = workgroups * real(tile.m * tile.n) * depth / choice.speed;
-      if (slices > 1)
+      if (slices > 1) {
         time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * real(slices);
+      }
       if (time < least) {
         least = time;
         plan = candidate;
@@ -147,8 +151,9 @@ bool plan_tiled(const Problem& problem, const Description& device, const Overrid
   }
   if (overrides.tile &&
       plan_tiled(problem, device, TileTable{std::array{TileChoice{*overrides.tile, 500, 0}}, 100},
-                 plan))
+                 plan)) {
     return true;
+  }
   return plan.family == Family::Coopmat ? plan_tiled(problem, device, kCoopmatTiles, plan)
                                         : plan_tiled(problem, device, kRegisterTiles, plan);
 }
@@ -165,8 +170,9 @@ void plan_direct(const Problem& problem, const Description& device, Plan& plan) 
     // Enough threads must sit side by side in memory to read whole cache lines.
     constexpr Index kNeighbours = 32;
     const bool along_k = View::of(problem, kB).minor_axis() == kK;
-    if (along_k && plan.family == Family::Gemv)
+    if (along_k && plan.family == Family::Gemv) {
       plan.run_length = greater(4, 16 / size_of(problem.matrices[kB].type));
+    }
     const Index most = along_k
                            ? plan.threads
                            : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
@@ -228,8 +234,9 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
     plan = {.family = Family::Register, .transposed = plan.transposed};
     plan_tiled(problem, device, overrides, plan);
   }
-  for (const Role role : {kA, kB})
+  for (const Role role : {kA, kB}) {
     plan.realigns[role] = should_realign(problem, device, plan, role);
+  }
   choose_block(problem, device, plan);
   return plan;
 }

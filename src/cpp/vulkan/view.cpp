@@ -21,8 +21,9 @@ Extents extents_of(const Problem& problem) {
 View View::of(const Problem& problem, Role role, Index first_item) {
   const Matrix matrix = problem.item(first_item)[role];
   View view{role, matrix.type, matrix.swapped, matrix.memory, matrix.address, {}, matrix.scales};
-  for (const Axis axis : {kOuterBatch, kInnerBatch})
+  for (const Axis axis : {kOuterBatch, kInnerBatch}) {
     view.strides[axis] = batch_axis(problem, axis).strides[role];
+  }
   view.strides[row_axis(role)] = problem.rows_of(role) > 1 ? matrix.row_stride : 0;
   view.strides[col_axis(role)] = problem.cols_of(role) > 1 ? matrix.col_stride : 0;
   return view;

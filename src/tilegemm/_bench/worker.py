@@ -9,7 +9,7 @@ from tilegemm._bench.cases import Case
 from tilegemm._bench.libraries import LIBRARIES, Library
 from tilegemm._bench.operands import make_operands, relative_error
 
-# More than any last-level cache, so that weights which a model would stream are not served from one.
+# More than any last-level cache, so that weights which a model would stream come from memory.
 ROTATED_BYTES = 512 * 2**20
 CHAIN_LENGTH = 1000
 QUEUE_LENGTH = 100

@@ -105,8 +105,9 @@ struct Converter {
     constexpr Index kFloats = Isa::kVectorBytes / 4;
     Index i = 0;
     if constexpr (Isa::kConvertsFloat16 && From == DType::F16 && To == DType::F32) {
-      for (; i + kFloats <= count; i += kFloats)
+      for (; i + kFloats <= count; i += kFloats) {
         store(to + 4 * i, Isa::widen_float16(from + 2 * i));
+      }
     } else if constexpr (Isa::kConvertsFloat16 && From == DType::F32 && To == DType::F16) {
       for (; i + kFloats <= count; i += kFloats) Isa::narrow_to_float16(from + 4 * i, to + 2 * i);
     }

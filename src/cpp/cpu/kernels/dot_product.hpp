@@ -8,8 +8,8 @@ namespace tilegemm::cpu {
 template <class K, Reader R, int Rows, int Cols>
 void dot_product_tile(const Block& block, Index row, Index col) {
   using A = Reading<K, R>;
-  using Vector = typename K::Vector;
-  using Lane = typename K::Lane;
+  using Vector = K::Vector;
+  using Lane = K::Lane;
   const Index a_stride = block.a_stride;
   const Index b_stride = block.b_stride;
   const Index scales_stride = block.a_scales_stride;
@@ -39,8 +39,9 @@ void dot_product_tile(const Block& block, Index row, Index col) {
     }
   } else {
     for (Index k = block.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
-    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0)
+    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0) {
       step(std::true_type{}, tail);
+    }
   }
 
   Lane totals[Rows][Cols];
@@ -78,8 +79,9 @@ void dot_product(const Block& block) {
   for (Index row = 0; row < block.rows; row += K::kRows) {
     const Index end = lesser(row + K::kRows, block.rows);
     Index col = 0;
-    for (; col + kCols <= block.cols; col += kCols)
+    for (; col + kCols <= block.cols; col += kCols) {
       dot_product_cols<K, R, kCols>(block, row, end, col);
+    }
     unroll<kCols - 1>(TILEGEMM_UNROLLED(fewer) {
       if (block.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(block, row, end, col);
     });

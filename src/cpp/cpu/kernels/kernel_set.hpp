@@ -36,8 +36,9 @@ inline constexpr Kernel kVectorKernel = [] {
   });
   if constexpr (F == Format::F32) kernel.dot[static_cast<int>(Reader::Q8)] = &q8_dot_product<K>;
   if constexpr (F == Format::I8x4 || F == Format::Q8x4) kernel.rebias = &rebias<Isa>;
-  if constexpr (is_scaled(F))
+  if constexpr (is_scaled(F)) {
     kernel.quantise_block = &Quantiser<Isa>::template quantise_block < F == Format::Q8x4 ? 4 : 2 > ;
+  }
   return kernel;
 }();
 

@@ -8,7 +8,7 @@ namespace tilegemm::cpu {
 // If `Masked`, the last vector of each row has only `tail` lanes.
 template <class K, Reader R, int Rows, int Vectors, bool Masked>
 struct OuterProductTile {
-  using Vector = typename K::Vector;
+  using Vector = K::Vector;
   using Sums = Vector[Rows][Vectors];
 
   static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);

@@ -8,7 +8,7 @@ namespace tilegemm::cpu {
 
 template <class K, int Rows>
 void q8_rows_times_vector(const Block& block, Index row) {
-  using Vector = typename K::Vector;
+  using Vector = K::Vector;
   using A = Reading<K, Reader::Q8>;
   const Index a_stride = block.a_stride;
   const Index scales_stride = block.a_scales_stride;
@@ -43,8 +43,9 @@ void q8_rows_times_vector(const Block& block, Index row) {
       dot_product_tile<K, Reader::Q8, 1, 1>(block, row + r, 0);
       return;
     }
-    if (block.addend != nullptr)
+    if (block.addend != nullptr) {
       total += load<float>(block.addend + (row + r) * block.addend_stride);
+    }
     store(block.sums + (row + r) * block.sums_stride, total);
   });
 }

@@ -11,7 +11,7 @@ namespace tilegemm::cpu {
 template <class Isa>
 class Quantiser {
   using K = Microkernel<Isa, Format::F32>;
-  using Floats = typename K::Vector;
+  using Floats = K::Vector;
   using Integers = VectorOf<std::int32_t, K::kVectorSize>;
   using Words = VectorOf<std::uint32_t, K::kVectorSize>;
   static constexpr int kBlockVectors = kScaleBlock / K::kLanes;
@@ -48,9 +48,9 @@ class Quantiser {
       std::byte* to = span.to + row * span.to_stride;
       const Index first = reinterpret_cast<Index>(from) - scales.values_address;
       for (Index col = 0; col < span.cols;) {
+        const Index address = scales.address + ((first + col) >> 5) * kScaleSize;
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const auto* stored =
-            reinterpret_cast<const std::byte*>(scales.address + ((first + col) >> 5) * kScaleSize);
+        const auto* stored = reinterpret_cast<const std::byte*>(address);
         const float scale =
             Converter<Isa>::template decode<ScaleType>(load<StorageOf<ScaleType>>(stored));
         const Index end = lesser(((first + col) | (kScaleBlock - 1)) + 1 - first, span.cols);
@@ -60,8 +60,9 @@ class Quantiser {
         };
         if (end - col == kScaleBlock) unroll<kBlockVectors>(convert_vector);
         while (col + K::kLanes <= end) convert_vector(0);
-        for (; col < end; ++col)
+        for (; col < end; ++col) {
           store(to + 4 * col, static_cast<float>(load<std::int8_t>(from + col)) * scale);
+        }
       }
     }
   }
@@ -99,8 +100,9 @@ class Quantiser {
     constexpr int kBits = 32 / Group;
     for (int v = 0; v < K::kVectors; ++v, from += K::kVectorSize, to += K::kVectorSize) {
       Integers largest{};
-      for (Index k = 0; k < kScaleBlock; ++k)
+      for (Index k = 0; k < kScaleBlock; ++k) {
         largest = larger_magnitude(largest, from + k * kRowBytes);
+      }
       const Floats scale = scale_for(largest);
       const Floats reciprocal = 1 / scale;
       Integers total{};

@@ -7,8 +7,8 @@ namespace tilegemm::cpu {
 
 template <class K, Reader R>
 struct Reading {
-  using Isa = typename K::Isa;
-  using Vector = typename K::Vector;
+  using Isa = K::Isa;
+  using Vector = K::Vector;
   using Integers = VectorOf<std::int32_t, K::kVectorSize>;
 
   static constexpr Index kLaneSize = R == Reader::Plain ? K::kLaneSize : R == Reader::Q8 ? 1 : 2;

@@ -19,7 +19,7 @@ struct VectorType {
 };
 
 template <class T, int Bytes>
-using VectorOf = typename VectorType<T, Bytes>::type;
+using VectorOf = VectorType<T, Bytes>::type;
 
 template <class V>
 using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
@@ -58,6 +58,7 @@ TILEGEMM_INLINE constexpr void unroll(const Body& body) {
   }(std::make_integer_sequence<int, Count>{});
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a parameter.
 #define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
 
 template <class Isa, class V>

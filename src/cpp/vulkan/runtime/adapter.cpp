@@ -65,8 +65,9 @@ std::optional<DType> element_type(const vk::CooperativeMatrixPropertiesKHR& shap
 void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter& adapter) {
   const vk::PhysicalDevice handle = adapter.handle;
   if (handle.getProperties().apiVersion < VK_API_VERSION_1_3 ||
-      !lists(offered, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
+      !lists(offered, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
     return;
+  }
   const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(handle);
   if (features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(handle).cooperativeMatrix ==
           vk::False ||

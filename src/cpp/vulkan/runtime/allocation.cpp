@@ -17,8 +17,10 @@ std::uint32_t memory_type(vk::PhysicalDevice adapter, std::uint32_t allowed,
   const vk::PhysicalDeviceMemoryProperties memory = adapter.getMemoryProperties();
   for (const vk::MemoryPropertyFlags flags : {wanted, needed}) {
     for (std::uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((allowed >> type & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & flags) == flags)
+      if ((allowed >> type & 1U) != 0 &&
+          (memory.memoryTypes[type].propertyFlags & flags) == flags) {
         return type;
+      }
     }
   }
   throw DeviceError("the Vulkan driver offers no memory for storage buffers; use device='cpu'");
@@ -35,8 +37,9 @@ Allocation::Allocation(vk::PhysicalDevice adapter, vk::Device device, Index byte
   memory_ =
       device.allocateMemoryUnique({needs.size, memory_type(adapter, needs.memoryTypeBits, place)});
   device.bindBufferMemory(*buffer_, *memory_, 0);
-  if (place == Place::Host)
+  if (place == Place::Host) {
     mapped_ = static_cast<std::byte*>(device.mapMemory(*memory_, 0, vk::WholeSize));
+  }
 }
 
 }  // namespace tilegemm::vulkan

@@ -123,9 +123,10 @@ std::vector<Description> describe_devices() {
 std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed) {
   return slots().at(device).use([&](Device& open) {
     std::shared_ptr<Buffer> buffer = open.pool.take(bytes);
-    if (zeroed)
+    if (zeroed) {
       open.queue.append(0).buffer.fillBuffer(buffer->allocation->buffer(), buffer->offset,
                                              buffer->bytes, 0);
+    }
     return buffer;
   });
 }

@@ -60,8 +60,9 @@ class Executor {
 
   [[nodiscard]] Extents size_at(const Extents& start) const {
     Extents size;
-    for (const Axis axis : kAxes)
+    for (const Axis axis : kAxes) {
       size[axis] = lesser(plan_.block[axis], extents_[axis] - start[axis]);
+    }
     return size;
   }
 

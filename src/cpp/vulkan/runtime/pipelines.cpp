@@ -34,8 +34,9 @@ Pipelines::Pipelines(const Adapter& adapter, vk::Device device)
       placeholder_(make_placeholder(adapter, device_)) {
   constexpr auto kStage = vk::ShaderStageFlagBits::eCompute;
   std::array<vk::DescriptorSetLayoutBinding, kBindingCount> bindings;
-  for (std::uint32_t i = 0; i < kBindingCount; ++i)
+  for (std::uint32_t i = 0; i < kBindingCount; ++i) {
     bindings[i] = {i, vk::DescriptorType::eStorageBuffer, 1, kStage};
+  }
   set_layout_ = device.createDescriptorSetLayoutUnique({{}, bindings});
   const vk::PushConstantRange arguments(kStage, 0, sizeof(Arguments));
   layout_ = device.createPipelineLayoutUnique({{}, *set_layout_, arguments});

@@ -36,9 +36,10 @@ std::shared_ptr<Buffer> Pool::take(Index bytes) {
     limit_cache();
     if (!try_grow(size)) {
       release_cache();
-      if (!try_grow(size))
+      if (!try_grow(size)) {
         throw refuse("its memory is full, with " + std::to_string(held_bytes_) +
                      " bytes in use here");
+      }
     }
     buffer = take_cached(size);
   }
@@ -78,8 +79,9 @@ bool Pool::try_grow(Index size) {
     return false;
   }
   held_bytes_ += bytes;
-  for (Index offset = 0; offset < bytes; offset += size)
+  for (Index offset = 0; offset < bytes; offset += size) {
     give_back(new Buffer{{}, allocation, offset, size});
+  }
   return true;
 }
 

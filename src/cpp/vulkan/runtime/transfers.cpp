@@ -26,9 +26,10 @@ void Transfers::download(const Buffer& buffer, const View& host, const Extents& 
 
 void Transfers::transfer(const View& host, const Extents& size, const Buffer& buffer,
                          bool is_download) {
-  if (!ring_)
+  if (!ring_) {
     ring_ =
         std::make_unique<Allocation>(adapter_.handle, device_, kRingBytes, Allocation::Place::Host);
+  }
   const Index lines = size[kOuterBatch] * size[kInnerBatch] * size[host.major_axis()];
   const Index cols = size[host.minor_axis()];
   const Index pitch = host.staged_line_length(size) * size_of(host.type);
