@@ -26,7 +26,7 @@ class Checkpoint:
             return str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)
 
         self.config = json.loads(Path(locate("config.json")).read_bytes())
-        self.tokenizer = Tokenizer.from_file(locate("tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(locate("tokenizer.json")).compile()
         self.tensors: dict[str, Floats] = {
             name.removeprefix("transformer."): tensor.astype(np.float32, copy=False)
             for name, tensor in load_file(locate("model.safetensors")).items()

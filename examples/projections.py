@@ -15,6 +15,7 @@ from rich.table import Table
 import tilegemm as tg
 
 PROJECTIONS = ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")
+ROUNDS = 5
 
 
 def on_numpy(x: Any, weights: Any, bias: Any) -> Any:
@@ -25,11 +26,9 @@ def on_tilegemm(x: Any, weights: Any, bias: Any) -> Any:
     return np.asarray(tg.gemm(x, weights, bias=bias))
 
 
-def measure(call: Callable[[], Any], expected: Any) -> tuple[str, str]:
-    error = np.linalg.norm(call() - expected) / np.linalg.norm(expected)
-    seconds = np.median(timeit.repeat(call, number=1, repeat=9))
-    time.sleep(0.2)  # Lets this library's threads go to sleep.
-    return f"{error:.1e}", f"{seconds * 1e3:.2f}"
+def seconds_of(call: Callable[[], Any]) -> float:
+    time.sleep(0.15)  # Lets the last library's threads go to sleep.
+    return float(np.median(timeit.repeat(call, number=1, repeat=9)))
 
 
 def main() -> None:
@@ -48,10 +47,11 @@ def main() -> None:
         for device in tg.devices():
             placed = (tg.to_device(array, device) for array in (weights, bias))
             calls[f"{device.id} ({device.kind})"] = functools.partial(on_tilegemm, x, *placed)
-        for label, call in calls.items():
-            table.add_row(
-                name, f"{len(x)} x {len(bias)} x {len(weights)}", label, *measure(call, expected)
-            )
+        rounds = [[seconds_of(call) for call in calls.values()] for _ in range(ROUNDS)]
+        sizes = f"{len(x)} x {len(bias)} x {len(weights)}"
+        for (label, call), seconds in zip(calls.items(), np.median(rounds, 0), strict=True):
+            error = np.linalg.norm(call() - expected) / np.linalg.norm(expected)
+            table.add_row(name, sizes, label, f"{error:.1e}", f"{seconds * 1e3:.2f}")
         table.add_section()
     Console().print(table)
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gguf
 import pytest
 
 pytestmark = pytest.mark.interop
@@ -53,7 +54,7 @@ def test_the_cache_changes_nothing(checkpoint, on_numpy):
 
 
 @pytest.mark.parametrize(
-    ("weights", "change"), [("float32", 1e-4), ("float16", 2e-3), ("q8_0", 2e-2)]
+    ("weights", "change"), [("float32", 1e-4), ("float16", 2e-3), ("q8_0", 5e-2)]
 )
 def test_perplexity_hardly_changes(gpt2, checkpoint, on_numpy, weights, change):
     tokens = checkpoint.tokenizer.encode(PARAGRAPH).ids
@@ -61,6 +62,20 @@ def test_perplexity_hardly_changes(gpt2, checkpoint, on_numpy, weights, change):
     assert expected < 60  # A broken model would be in the thousands.
     ours = gpt2.Gpt2(checkpoint, gpt2.TilegemmProducts(weights, "cpu"))
     assert ours.perplexity(tokens) == pytest.approx(expected, rel=change)
+
+
+def test_the_change_in_perplexity_is_that_of_ggufs_own_rounding(gpt2, checkpoint):
+    class RoundedWeights(gpt2.NumpyProducts):
+        def load(self, weights):
+            kind = gguf.GGMLQuantizationType.Q8_0
+            return gguf.quants.dequantize(gguf.quants.quantize(weights.T.copy(), kind), kind).T
+
+    tokens = checkpoint.tokenizer.encode(PARAGRAPH).ids
+    ours, theirs = (
+        gpt2.Gpt2(checkpoint, products).perplexity(tokens)
+        for products in (gpt2.TilegemmProducts("q8_0", "cpu"), RoundedWeights())
+    )
+    assert ours == pytest.approx(theirs, rel=1e-4)
 
 
 def run_example(name, *arguments):
