@@ -241,7 +241,7 @@ def test_operators_and_refusals(device):
     for bad_rows in ([5], [0.5], (0, 1), [True]):
         with pytest.raises(IndexError):
             q[bad_rows]
-    with pytest.raises(IndexError, match="blocks stay whole"):
+    with pytest.raises(IndexError, match="blocks whole"):
         q.T[:32]
     with pytest.raises(TypeError, match="both quantised"):
         q @ q.T

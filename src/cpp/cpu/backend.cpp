@@ -4,6 +4,7 @@
 
 #include "core/thread_count.hpp"
 #include "core/thread_pool.hpp"
+#include "cpu/cost.hpp"
 #include "cpu/driver.hpp"
 #include "cpu/machine.hpp"
 #include "cpu/planner.hpp"

@@ -7,6 +7,9 @@
 
 namespace tilegemm::cpu {
 
+// Up to this many rows, reading `b` costs more than multiplying by it.
+inline constexpr Index kFewRows = 18;
+
 enum class Path : std::uint8_t {
   Small,    // One kernel call for each product, on the operands as they lie.
   Blocked,  // Blocks of `b` sit in cache while the rows of `a` pass over them.

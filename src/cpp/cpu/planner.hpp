@@ -9,7 +9,4 @@ namespace tilegemm::cpu {
 // Depends on nothing but its arguments. It may transpose `problem`, which must not be empty.
 Plan make_plan(Problem& problem, const Machine& machine, int max_threads);
 
-// A rough count of the cycles that one core needs.
-double estimate_cycles(const Problem& problem, const Plan& plan);
-
 }  // namespace tilegemm::cpu

@@ -7,13 +7,7 @@
 namespace tilegemm::cpu {
 namespace {
 
-struct Amx : Avx512Operations<Amx> {
-  template <class V>
-  TILEGEMM_INLINE static V dot_byte_quads(V unsigned_bytes, V signed_bytes, V sum) {
-    return bits_as<V>(_mm512_dpbusd_epi32(bits_as<__m512i>(sum), bits_as<__m512i>(unsigned_bytes),
-                                          bits_as<__m512i>(signed_bytes)));
-  }
-};
+struct Amx : Avx512VnniOperations<Amx> {};
 
 // A tile register is 16 rows of 16 lanes. Registers 0 to 3 hold a 2 by 2 grid of sums, 4 and 5
 // come from `a`, and 6 and 7 from `b`.

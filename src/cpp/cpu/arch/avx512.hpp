@@ -64,4 +64,13 @@ struct Avx512Operations {
   }
 };
 
+template <class Isa>
+struct Avx512VnniOperations : Avx512Operations<Isa> {
+  template <class V>
+  TILEGEMM_INLINE static V dot_byte_quads(V unsigned_bytes, V signed_bytes, V sum) {
+    return bits_as<V>(_mm512_dpbusd_epi32(bits_as<__m512i>(sum), bits_as<__m512i>(unsigned_bytes),
+                                          bits_as<__m512i>(signed_bytes)));
+  }
+};
+
 }  // namespace tilegemm::cpu

@@ -6,13 +6,7 @@
 namespace tilegemm::cpu {
 namespace {
 
-struct Avx512Vnni : Avx512Operations<Avx512Vnni> {
-  template <class V>
-  TILEGEMM_INLINE static V dot_byte_quads(V unsigned_bytes, V signed_bytes, V sum) {
-    return bits_as<V>(_mm512_dpbusd_epi32(bits_as<__m512i>(sum), bits_as<__m512i>(unsigned_bytes),
-                                          bits_as<__m512i>(signed_bytes)));
-  }
-};
+struct Avx512Vnni : Avx512VnniOperations<Avx512Vnni> {};
 
 }  // namespace
 

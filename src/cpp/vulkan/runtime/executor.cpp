@@ -6,6 +6,8 @@
 namespace tilegemm::vulkan {
 namespace {
 
+constexpr Queue::Serial kSubmissionsAhead = 16;
+
 class Executor {
  public:
   // All memory is taken first, so that running out of it leaves the result untouched.
@@ -112,6 +114,9 @@ class Executor {
         dispatch.finishes = plan_.slices == 1 && k + dispatch.size[kK] == problem_.k;
         record(device_, dispatch);
         poller_.poll();
+        // A call that waits for its result gains nothing by running far ahead, and an interrupt
+        // would leave all that work in the way of the next call.
+        if (views_[kOut].is_on_host()) device_.queue.wait_for_all_but(kSubmissionsAhead);
       }
     }
     if (!dispatch.finishes) {

@@ -37,6 +37,7 @@ class Queue {
   // These submit first if they have to, and can be interrupted.
   void wait_for(Serial serial);
   void wait_until_idle() { wait_for(submitted_ + (commands_ > 0 ? 1 : 0)); }
+  void wait_for_all_but(Serial count) { wait_for(submitted_ > count ? submitted_ - count : 0); }
 
  private:
   struct Submission {

@@ -1,0 +1,123 @@
+#include "cpu/blocking.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace tilegemm::cpu {
+namespace {
+
+constexpr Index kMaxChunkDepth = 4096;
+constexpr Index kStripRows = 48;
+
+// Bytes of packed operand for each step along K, in one row of `a` or one column of `b`.
+Index element_bytes(const Problem& problem, const Kernel& kernel) {
+  return size_of(kernel.info().element) * parts_of(problem.accumulator);
+}
+
+// Long K is cut into slices that threads can share and that keep float32 sums from drifting.
+void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
+  constexpr Index kPartialSumBytes = 32 * kMiB;
+  const Index bytes = problem.batch_count() * problem.m * problem.n * size_of(problem.accumulator);
+  const Index slices =
+      std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
+  plan.slice_depth = round_up(greater(ceil_div(problem.k, slices), 1), plan.chunk_depth);
+  plan.slices = greater(ceil_div(problem.k, plan.slice_depth), 1);
+}
+
+bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
+  const Matrix& b = problem.matrices[kB];
+  const Index row_bytes = problem.n * size_of(b.type);
+  if (problem.m > kFewRows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
+      is_scaled(plan.kernel->format) || !b.rows_contiguous() || row_bytes < kKiB ||
+      row_bytes * problem.k < machine.level2_bytes) {
+    return false;
+  }
+  Plan stream = plan;
+  stream.path = Path::Stream;
+  // Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
+  stream.chunk_depth =
+      (plan.kernel->info().group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16) *
+      plan.kernel->info().group;
+  // Each slice costs a pass over the result, which more rows make dearer.
+  choose_slices(problem,
+                greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
+                stream);
+  // Chunks this short would lose accuracy in a long slice.
+  if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
+  const Index sums_per_col = problem.m * size_of(problem.accumulator);
+  stream.block_cols = lesser(machine.level2_bytes, kMiB) / 2 / greater(sums_per_col, 32);
+  // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
+  if (problem.m > 4) stream.packs_a = true;
+  stream.strip_rows = problem.m;
+  plan = stream;
+  return true;
+}
+
+void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
+  const Kernel& kernel = *plan.kernel;
+  const Index parts = parts_of(problem.accumulator);
+  const Index bytes = element_bytes(problem, kernel);
+  const Index depth_step =
+      greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
+  const Index b_budget = std::clamp(machine.level2_bytes / 2, 128 * kKiB, kMiB);
+  const Index tile_cols = kernel.tile_cols / parts;
+
+  Index depth_limit = 0;
+  if (plan.uses_dot_kernel) {
+    plan.path = Path::Dot;
+    plan.block_cols = problem.n;
+    depth_limit = b_budget / 2 / (problem.n * parts * bytes);
+  } else {
+    // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
+    const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
+    const Index row_bytes =
+        lesser(narrowest, round_up(problem.n, tile_cols) * parts) * size_of(kernel.info().element);
+    depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.info().group) / parts;
+  }
+  plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
+
+  if (!plan.uses_dot_kernel) {
+    constexpr Index kMaxRowBytes = 4 * kKiB;
+    const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * parts * bytes);
+    // With no sums to keep, wide blocks write the result in order and keep threads off each other's
+    // fresh pages.
+    const bool keeps_sums = problem.k > plan.chunk_depth || !plan.writes_out_directly;
+    plan.block_cols =
+        keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
+    // Panels that are read in place and only once need no room in the cache.
+    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) {
+      plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
+    }
+    // Rows that lie close together are as good as packed, and so is a block that is hardly reused.
+    const Index row_gap = std::abs(problem.matrices[kB].row_stride);
+    const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
+                            row_gap * problem.k <= machine.level1_bytes;
+    const bool is_reused =
+        problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
+    if (!is_compact && is_reused) {
+      plan.packs_b = true;
+      plan.reader = Reader::Plain;
+    }
+  }
+  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : kStripRows;
+
+  // With few sums to hand out, only K can keep many threads busy.
+  constexpr Index kFewSums = Index{192} * 192;
+  const bool has_few_sums =
+      problem.batch_count() * problem.m * problem.n <= (plan.uses_dot_kernel ? 1024 : kFewSums);
+  const Index longest_run = 2048 * plan.chunk_depth;
+  choose_slices(problem,
+                has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
+                                          greater(longest_run, kMaxChunkDepth))
+                             : longest_run,
+                plan);
+}
+
+}  // namespace
+
+void choose_blocking(const Problem& problem, const Machine& machine, Plan& plan) {
+  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan))
+    choose_blocks(problem, machine, plan);
+}
+
+}  // namespace tilegemm::cpu
