@@ -1,6 +1,7 @@
 """Devices that we do not have: their plans, their limits and their failures."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -297,3 +298,11 @@ def test_the_environment_forces_a_family():
     program = "print(tg.explain(np.ones((1, 99)), np.ones((99, 99)), device='vulkan').kernel)"
     assert run_python(program) == "gemv_float64"
     assert run_python(program, TILEGEMM_GPU_KERNEL="register") == "register_float64"
+
+
+def test_the_validation_layers_are_loaded_if_asked_for():
+    """The loader ignores a layer that it cannot find, and silence would then prove nothing."""
+    printed = run_python(
+        "tg.zeros(1); print('khronos_validation' in open('/proc/self/maps').read())"
+    )
+    assert printed == str("validation" in os.environ.get("VK_INSTANCE_LAYERS", ""))
