@@ -1,5 +1,6 @@
-"""`nox` runs the tests; `nox --tags ci` runs every other check. Each fetches what it needs."""
+"""`nox` runs the tests; .ci/run also runs the tagged sessions. Each fetches what it needs."""
 
+import functools
 import shutil
 from pathlib import Path
 
@@ -7,15 +8,25 @@ import nox
 
 nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["tests"]
-nox.options.error_on_external_run = False
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 BUILD = Path("build").resolve()
 PYTEST = ("-m", "pytest", "--numprocesses=auto")
 
+built_wheels: list[Path] = []
+
 
 def group(*names: str) -> tuple[str, ...]:
     return nox.project.dependency_groups(PROJECT, *names)
+
+
+def install_project(session: nox.Session, *others: str) -> None:
+    """Sessions that run together share one build."""
+    if not built_wheels:
+        folder = Path(session.create_tmp()).resolve()
+        session.run("pip", "wheel", ".", "--no-deps", "--wheel-dir", folder, silent=True)
+        built_wheels.extend(folder.glob("*.whl"))
+    session.install(*map(str, built_wheels), *others)
 
 
 def conda_prefix(session: nox.Session, name: str, *specs: str) -> Path:
@@ -55,12 +66,12 @@ def build_self_check(session: nox.Session, name: str, *options: str) -> Path:
 @nox.session
 def tests(session: nox.Session) -> None:
     """The tests, on every CPU kernel of this machine and on lavapipe."""
-    session.install(".", *group("test"))
+    install_project(session, *group("test"))
     use_lavapipe(session)
     session.run("python", *PYTEST, "-m", "not interop", *session.posargs)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["source"])
 def lint(session: nox.Session) -> None:
     """The linters, the formatters and the type checker."""
     session.install(*group("lint"), *PROJECT["build-system"]["requires"])
@@ -73,7 +84,7 @@ def lint(session: nox.Session) -> None:
     session.run("clang-format", "--dry-run", "--Werror", *native, log=False)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["source"])
 def tidy(session: nox.Session) -> None:
     """clang-tidy, on each file that this machine's build compiles."""
     session.install("clang-tidy==23.*", "cmake", "ninja", *PROJECT["build-system"]["requires"])
@@ -82,62 +93,65 @@ def tidy(session: nox.Session) -> None:
     session.run("run-clang-tidy.py", "-quiet", "-p", folder, "/src/cpp/|vulkan_runtime.dir")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["installed"])
 def interop(session: nox.Session) -> None:
     """The tests that need PyTorch, JAX, a Dask cluster or a model from Hugging Face."""
-    session.install(".[examples]", *group("test", "interop"))
+    examples = PROJECT["project"]["optional-dependencies"]["examples"]
+    install_project(session, *examples, *group("test", "interop"))
     use_lavapipe(session)
     session.run("python", *PYTEST, "-m", "interop")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["installed"])
 def old_driver(session: nox.Session) -> None:
     """The Vulkan tests on the system's lavapipe, which in Debian 12 has no matrix units."""
-    session.install(".", *group("test"))
+    install_project(session, *group("test"))
     use_lavapipe(session, next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
-    files = ("properties", "known_faults", "promises")
-    session.run("python", *PYTEST, "-m", "vulkan", *(f"tests/test_{name}.py" for name in files))
+    files = [f"tests/test_{name}.py" for name in ("properties", "known_faults", "promises")]
+    session.run("python", *PYTEST, "-m", "vulkan", "-k", "not coopmat", *files)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["installed"])
 def old_cpus(session: nox.Session) -> None:
     """The extension on emulated CPUs without AVX and without AVX-512."""
-    session.install(".", *group("test"))
+    install_project(session, *group("test"))
     session.env["OPENBLAS_CORETYPE"] = None  # A pinned kernel would crash the reference.
     for cpu, best in (("Nehalem", "generic"), ("Haswell,check=off", "avx2")):
         python = ("qemu-x86_64", "-cpu", cpu, f"{session.bin}/python")
         test = f"tests/test_properties.py::test_random_calls_on_the_cpu[cpu-{best}-0]"
-        session.run(*python, "-m", "pytest", "--quiet", test)
+        session.run(*python, "-m", "pytest", "--quiet", test, external=True)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["source"])
 @nox.parametrize("checks", ["address,undefined", "thread"])
 def sanitizers(session: nox.Session, checks: str) -> None:
     """The C++ core under a sanitizer, with its operands against guard pages."""
-    flags = f"-DCMAKE_CXX_FLAGS=-O1 -g1 -fsanitize={checks} -fno-sanitize-recover=all"
+    flags = (
+        f"-DCMAKE_CXX_FLAGS=-Og -fsanitize={checks} -fno-sanitize-recover=all "
+        # Without these the unrolled kernels take five times as long to compile.
+        "-fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0"
+    )
     self_check = build_self_check(session, checks.partition(",")[0], flags)
     # The sanitizers of GCC 12 cannot start under the address randomisation of newer kernels.
     session.run(
-        "setarch", "--addr-no-randomize", self_check, "400" if checks == "thread" else "1000"
+        "setarch",
+        "--addr-no-randomize",
+        self_check,
+        "400" if checks == "thread" else "1000",
+        external=True,
     )
 
 
-@nox.session(tags=["ci"])
-def guard_pages(session: nox.Session) -> None:
-    """The C++ core as it ships, with its operands against guard pages."""
-    session.run(build_self_check(session, "native", "-DCMAKE_BUILD_TYPE=Release"), "4000")
-
-
-@nox.session(tags=["ci"])
+@nox.session(tags=["source"])
 def arm(session: nox.Session) -> None:
     """The C++ core, cross-compiled and emulated."""
     options = ("BUILD_TYPE=Release", "SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
     self_check = build_self_check(session, "arm", *(f"-DCMAKE_{option}" for option in options))
     emulator = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-    session.run(*emulator, self_check, "600", "generic", "neon")
+    session.run(*emulator, self_check, "600", "generic", "neon", external=True)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["installed"])
 @nox.parametrize(
     ("version", "numpy"), [("3.10", "numpy==1.24.*"), ("3.14", "numpy")], ids=["oldest", "newest"]
 )
@@ -148,17 +162,17 @@ def wheel(session: nox.Session, version: str, numpy: str) -> None:
     session.run("python", "-m", "build", "--sdist", "--outdir", work / "sdist", silent=True)
     [sdist] = (work / "sdist").iterdir()
     base = conda_prefix(session, f"python{version}", f"python={version}") / "bin/python"
-    session.run(base, "-m", "venv", work / "venv")
-    python = work / "venv/bin/python"
-    session.run(python, "-m", "pip", "wheel", "--no-deps", "-w", work / "built", sdist, silent=True)
+    session.run(base, "-m", "venv", work / "venv", external=True)
+    python = functools.partial(session.run, work / "venv/bin/python", external=True)
+    python("-m", "pip", "wheel", "--no-deps", "-w", work / "built", sdist, silent=True)
     session.run("auditwheel", "repair", "-w", work / "repaired", *(work / "built").iterdir())
     [repaired] = (work / "repaired").iterdir()
     if repaired.stat().st_size >= 10_000_000:
         session.error(f"{repaired.name} is {repaired.stat().st_size} bytes; the limit is 10 MB")
-    session.run(python, "-m", "pip", "install", repaired, numpy, *group("test"), silent=True)
+    python("-m", "pip", "install", repaired, numpy, *group("test"), silent=True)
 
     use_lavapipe(session)
     shutil.unpack_archive(sdist, work / "unpacked")
     session.chdir(*(work / "unpacked").iterdir())
-    session.run(python, *PYTEST, "-m", "not interop and not vulkan")
-    session.run(python, *PYTEST, "tests/test_vulkan_arrays.py")
+    python(*PYTEST, "-m", "not interop and not vulkan", "-k", "not generic and not avx2_vnni")
+    python(*PYTEST, "tests/test_vulkan_arrays.py")

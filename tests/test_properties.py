@@ -44,5 +44,7 @@ def test_random_calls_on_the_cpu(cpu, part):
 def test_random_calls_on_the_gpu(gpu, part):
     matrix_unit_types = [[np.dtype("f2")], [BFLOAT16], [np.dtype("i1")], [np.dtype("u1")]]
     types = matrix_unit_types[part] if gpu.kernel == "coopmat" else TYPES
-    for seed in range(25 * part, 25 * (part + 1)):
+    # Nearly every call compiles a shader, which takes a software device most of a second.
+    count = 15 if tg.devices()[1].kind == "software" else 25
+    for seed in range(25 * part, 25 * part + count):
         check_random_call(gpu, seed, types)

@@ -17,8 +17,8 @@ Q8_0 = gguf.GGMLQuantizationType.Q8_0
 def awkward_weights(rng):
     w = random_array(rng, (70, 4384)) * 10 ** rng.uniform(-9, 3, (70, 1)).astype("f4")
     w[0] = 0
-    w[1, :32] = np.append(np.arange(-15, 16) + 0.5, 127)  # Ties.
-    w[2, :32] = np.append(np.nextafter(np.arange(-15, 16, dtype="f4") + 0.5, 0), -127)
+    w[1, :32] = [*np.arange(-15, 16) + 0.5, 127]  # Ties.
+    w[2, :32] = [*np.nextafter(np.arange(-15, 16, dtype="f4") + 0.5, 0), -127]
     w[3] *= 1e-30
     w[4] = 1e-40
     return w
