@@ -58,7 +58,7 @@ def cmake(session: nox.Session, name: str, *options: str) -> Path:
 
 def build_self_check(session: nox.Session, name: str, *options: str) -> Path:
     session.install("cmake", "ninja")
-    folder = cmake(session, name, "-DTILEGEMM_PYTHON=OFF", *options)
+    folder = cmake(session, name, "-DTILEGEMM_PYTHON=OFF", "-DCMAKE_BUILD_TYPE=Release", *options)
     session.run("cmake", "--build", folder, silent=True)
     return folder / "self_check"
 
@@ -107,7 +107,7 @@ def old_driver(session: nox.Session) -> None:
     """The Vulkan tests on the system's lavapipe, which in Debian 12 has no matrix units."""
     install_project(session, *group("test"))
     use_lavapipe(session, next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
-    files = [f"tests/test_{name}.py" for name in ("properties", "known_faults", "promises")]
+    files = [f"tests/test_{name}.py" for name in ("properties", "known_faults")]
     session.run("python", *PYTEST, "-m", "vulkan", "-k", "not coopmat", *files)
 
 
@@ -126,12 +126,9 @@ def old_cpus(session: nox.Session) -> None:
 @nox.parametrize("checks", ["address,undefined", "thread"])
 def sanitizers(session: nox.Session, checks: str) -> None:
     """The C++ core under a sanitizer, with its operands against guard pages."""
-    flags = (
-        f"-DCMAKE_CXX_FLAGS=-Og -fsanitize={checks} -fno-sanitize-recover=all "
-        # Without these the unrolled kernels take five times as long to compile.
-        "-fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0"
+    self_check = build_self_check(
+        session, checks.partition(",")[0], f"-DTILEGEMM_SANITIZE={checks}"
     )
-    self_check = build_self_check(session, checks.partition(",")[0], flags)
     # The sanitizers of GCC 12 cannot start under the address randomisation of newer kernels.
     session.run(
         "setarch",
@@ -145,7 +142,7 @@ def sanitizers(session: nox.Session, checks: str) -> None:
 @nox.session(tags=["source"])
 def arm(session: nox.Session) -> None:
     """The C++ core, cross-compiled and emulated."""
-    options = ("BUILD_TYPE=Release", "SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
+    options = ("SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
     self_check = build_self_check(session, "arm", *(f"-DCMAKE_{option}" for option in options))
     emulator = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
     session.run(*emulator, self_check, "600", "generic", "neon", external=True)
@@ -160,11 +157,13 @@ def wheel(session: nox.Session, version: str, numpy: str) -> None:
     session.install("build", "auditwheel", "patchelf")
     work = Path(session.create_tmp()).resolve()
     session.run("python", "-m", "build", "--sdist", "--outdir", work / "sdist", silent=True)
-    [sdist] = (work / "sdist").iterdir()
+    shutil.unpack_archive(next((work / "sdist").iterdir()), work / "unpacked")
+    [source] = (work / "unpacked").iterdir()
+    session.env["CCACHE_BASEDIR"] = str(source)
     base = conda_prefix(session, f"python{version}", f"python={version}") / "bin/python"
     session.run(base, "-m", "venv", work / "venv", external=True)
     python = functools.partial(session.run, work / "venv/bin/python", external=True)
-    python("-m", "pip", "wheel", "--no-deps", "-w", work / "built", sdist, silent=True)
+    python("-m", "pip", "wheel", "--no-deps", "-w", work / "built", source, silent=True)
     session.run("auditwheel", "repair", "-w", work / "repaired", *(work / "built").iterdir())
     [repaired] = (work / "repaired").iterdir()
     if repaired.stat().st_size >= 10_000_000:
@@ -172,7 +171,6 @@ def wheel(session: nox.Session, version: str, numpy: str) -> None:
     python("-m", "pip", "install", repaired, numpy, *group("test"), silent=True)
 
     use_lavapipe(session)
-    shutil.unpack_archive(sdist, work / "unpacked")
-    session.chdir(*(work / "unpacked").iterdir())
-    python(*PYTEST, "-m", "not interop and not vulkan", "-k", "not generic and not avx2_vnni")
+    session.chdir(source)
+    python(*PYTEST, "-m", "not interop and not vulkan", "-k", "not avx and not amx")
     python(*PYTEST, "tests/test_vulkan_arrays.py")

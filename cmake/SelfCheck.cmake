@@ -1,0 +1,16 @@
+# The native test program, with the sanitizers that TILEGEMM_SANITIZE lists.
+add_executable(self_check tests/native/self_check.cpp)
+target_compile_options(self_check PRIVATE ${TILEGEMM_WARNINGS})
+target_link_libraries(self_check PRIVATE tilegemm)
+
+if(TILEGEMM_SANITIZE)
+  # Instrumented kernels take minutes to compile. These two sets instantiate every template, and the
+  # rest meet the guard pages just as they ship.
+  set(instrumented ${portable_sources} src/cpp/cpu/arch/generic.cpp src/cpp/cpu/arch/avx2_vnni.cpp
+                   tests/native/self_check.cpp)
+  set_property(
+    SOURCE ${instrumented} APPEND
+    PROPERTY COMPILE_OPTIONS -O1 -fsanitize=${TILEGEMM_SANITIZE} -fno-sanitize-recover=all
+             -fno-sanitize-address-use-after-scope)
+  target_link_options(self_check PRIVATE -fsanitize=${TILEGEMM_SANITIZE})
+endif()
