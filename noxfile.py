@@ -11,7 +11,7 @@ nox.options.sessions = ["tests"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 BUILD = Path("build").resolve()
-PYTEST = ("-m", "pytest", "--numprocesses=auto")
+PYTEST = ("-m", "pytest", "--numprocesses=auto", "--dist=worksteal")
 
 built_wheels: list[Path] = []
 
@@ -52,14 +52,16 @@ def use_lavapipe(session: nox.Session, driver: Path | None = None) -> None:
 
 
 def cmake(session: nox.Session, name: str, *options: str) -> Path:
-    session.run("cmake", "-S.", f"-B{BUILD / name}", "-GNinja", *options, silent=True)
+    session.run(
+        "cmake", "-S.", f"-B{BUILD / name}", "-GNinja", *options, silent=True, external=True
+    )
     return BUILD / name
 
 
 def build_self_check(session: nox.Session, name: str, *options: str) -> Path:
-    session.install("cmake", "ninja")
+    session.install("ninja")
     folder = cmake(session, name, "-DTILEGEMM_PYTHON=OFF", "-DCMAKE_BUILD_TYPE=Release", *options)
-    session.run("cmake", "--build", folder, silent=True)
+    session.run("cmake", "--build", folder, silent=True, external=True)
     return folder / "self_check"
 
 
@@ -87,9 +89,9 @@ def lint(session: nox.Session) -> None:
 @nox.session(tags=["source"])
 def tidy(session: nox.Session) -> None:
     """clang-tidy, on each file that this machine's build compiles."""
-    session.install("clang-tidy==23.*", "cmake", "ninja", *PROJECT["build-system"]["requires"])
+    session.install("clang-tidy==23.*", "ninja", *PROJECT["build-system"]["requires"])
     folder = cmake(session, "tidy", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
-    session.run("cmake", "--build", folder, "--target", "shaders", silent=True)
+    session.run("cmake", "--build", folder, "--target", "shaders", silent=True, external=True)
     session.run("run-clang-tidy.py", "-quiet", "-p", folder, "/src/cpp/|vulkan_runtime.dir")
 
 
