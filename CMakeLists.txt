@@ -3,7 +3,6 @@ project(tilegemm LANGUAGES CXX)
 
 option(TILEGEMM_VULKAN "Build the Vulkan back end" ON)
 option(TILEGEMM_PYTHON "Build the Python extension, rather than the native self-check" ON)
-option(TILEGEMM_UNITY_BUILD "Compile the files that include vulkan.hpp together" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -4,8 +4,8 @@ target_compile_options(self_check PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(self_check PRIVATE tilegemm)
 
 if(TILEGEMM_SANITIZE)
-  # Instrumented kernels take minutes to compile. These two sets instantiate every template, and the
-  # rest meet the guard pages just as they ship.
+  # Instrumented kernels take minutes to compile. These two sets use the templates that all share,
+  # and the rest meet the guard pages just as they ship.
   set(instrumented ${portable_sources} src/cpp/cpu/arch/generic.cpp src/cpp/cpu/arch/avx2_vnni.cpp
                    tests/native/self_check.cpp)
   set_property(

@@ -19,5 +19,4 @@ target_compile_options(vulkan_runtime PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(vulkan_runtime PRIVATE kompute tilegemm ${CMAKE_DL_LIBS})
 
 # vulkan.hpp takes seconds to parse, so each target parses it once.
-set_target_properties(kompute vulkan_runtime PROPERTIES UNITY_BUILD ${TILEGEMM_UNITY_BUILD}
-                                                        UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(kompute vulkan_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

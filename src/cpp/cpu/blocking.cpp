@@ -81,9 +81,9 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * parts * bytes);
     // With no sums to keep, wide blocks write the result in order and keep threads off each other's
     // fresh pages.
-    const bool keeps_sums = problem.k > plan.chunk_depth || !plan.writes_out_directly;
-    plan.block_cols =
-        keeps_sums ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator)) : by_cache;
+    plan.block_cols = plan.keeps_sums(problem.k)
+                          ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator))
+                          : by_cache;
     // Panels that are read in place and only once need no room in the cache.
     if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) {
       plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);

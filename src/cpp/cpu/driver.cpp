@@ -104,8 +104,8 @@ class Tasks {
     const Index a_bytes = packer_.a_bytes(plan_.strip_rows, plan_.chunk_depth);
     const Index b_bytes = packer_.b_bytes(plan_.chunk_depth, plan_.block_cols);
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
-    const bool keeps_sums = has_many_chunks() || !plan_.writes_out_directly;
-    const Index sum_bytes = keeps_sums ? sum_rows * plan_.block_cols * sum_size_ : 0;
+    const Index sum_bytes =
+        plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
     const Buffers buffers{
         .a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};

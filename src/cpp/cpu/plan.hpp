@@ -41,6 +41,9 @@ struct Plan {
   Index strip_rows = 0;  // Rows of `a` packed, multiplied and finished at a time.
   int threads = 1;
 
+  // Whether sums wait in scratch memory, for the next chunk of K or for the epilogue.
+  [[nodiscard]] bool keeps_sums(Index k) const { return k > chunk_depth || !writes_out_directly; }
+
   [[nodiscard]] Multiply multiply() const {
     return (uses_dot_kernel ? kernel->dot : kernel->outer)[static_cast<int>(reader)];
   }

@@ -60,7 +60,7 @@ struct Plan {
   [[nodiscard]] bool needs_partial_sums(Index k) const { return slices > 1 || k > slice_depth; }
 };
 
-inline constexpr Index kFinishThreads = 128;
+inline constexpr Plan kFinishPlan{.threads = 128};
 
 // Quads in one slice of a block's partial sums.
 constexpr Index quads_in(const Extents& size) {

@@ -197,11 +197,13 @@ bool should_realign(const Problem& problem, const Description& device, const Pla
                     Role role) {
   if (!is_tiled(plan.family) || size_of(problem.accumulator) > 4) return false;
   constexpr double kLeastMultiplyAddsPerUnit = 0x1p24;
+  if (problem.multiply_adds() < kLeastMultiplyAddsPerUnit * real(device.compute_units)) {
+    return false;
+  }
   const View view = View::of(problem, role);
   const Index reads = role == kA ? problem.n / plan.tile.n : problem.m / plan.tile.m;
   return !view.is_on_host() && view.scales == nullptr &&
          reads >= (plan.family == Family::Coopmat ? 8 : 16) &&
-         problem.multiply_adds() >= kLeastMultiplyAddsPerUnit * real(device.compute_units) &&
          !view.has_aligned_runs(view.minor_axis(), plan.run_length, extents_of(problem));
 }
 
@@ -227,7 +229,7 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
   if (plan.transposed) problem.transpose();
 
   if (plan.family == Family::Finish) {
-    plan.threads = kFinishThreads;
+    plan.threads = kFinishPlan.threads;
   } else if (!is_tiled(plan.family)) {
     plan_direct(problem, device, plan);
   } else if (!plan_tiled(problem, device, overrides, plan)) {

@@ -168,8 +168,7 @@ void record_copy(Device& device, const View& from, const View& to, const Extents
                    axes[from.minor_axis()], 0};
   };
   const Problem copy{.accumulator = DType::I32, .epilogue = {.has_c = true}, .is_copy = true};
-  const Plan plan{.threads = kFinishThreads};
-  Dispatch dispatch{copy, plan, by_lines(size), {}, nullptr, false, true};
+  Dispatch dispatch{copy, kFinishPlan, by_lines(size), {}, nullptr, false, true};
   dispatch.views[kC] = {kC, from.type, false, from.memory, from.address, by_lines(from.strides)};
   dispatch.views[kOut] = {kOut, to.type, false, to.memory, to.address, by_lines(to.strides)};
   record(device, dispatch);

@@ -120,10 +120,9 @@ class Executor {
       }
     }
     if (!dispatch.finishes) {
-      const Plan finish{.threads = kFinishThreads};
       dispatch.size[kK] = problem_.k == 0 ? 0 : plan_.slices;
-      record(device_,
-             {problem_, finish, dispatch.size, dispatch.views, partial_sums_.get(), false, true});
+      record(device_, {problem_, kFinishPlan, dispatch.size, dispatch.views, partial_sums_.get(),
+                       false, true});
     }
     if (const Staging& out = staging_[kOut]; out.buffer) {
       device_.transfers.download(*out.buffer, views_[kOut].at(start), out.size);
