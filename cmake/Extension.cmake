@@ -19,7 +19,8 @@ add_custom_command(
 
 Python_add_library(_tilegemm MODULE WITH_SOABI _tilegemm.cpp ${pyx}/threadpoolctl_exports.cpp)
 target_include_directories(_tilegemm PRIVATE ${pyx})
-target_compile_definitions(_tilegemm PRIVATE NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION)
+target_compile_definitions(_tilegemm PRIVATE NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION
+                                             NPY_TARGET_VERSION=NPY_1_23_API_VERSION)
 target_link_libraries(_tilegemm PRIVATE Python::NumPy tilegemm)
 if(TILEGEMM_VULKAN)
   target_link_libraries(_tilegemm PRIVATE vulkan_runtime)

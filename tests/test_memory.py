@@ -1,7 +1,13 @@
 """How much memory a product takes, and what happens when there is none."""
 
+import pickle
+
+import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from processes import run_python
+
+import tilegemm as tg
 
 MEASURES = """
         import resource
@@ -37,6 +43,34 @@ def test_scratch_memory_is_bounded_and_no_operand_is_copied(a, b, options):
     mebibytes, mean_term = map(float, growth.split())
     assert mebibytes < 64 + 4 * 2
     assert mean_term == pytest.approx(1, rel=2e-3)
+
+
+@pytest.mark.parametrize("cols", [128, 129, 20_000])
+def test_a_large_result_starts_on_a_cache_line_and_is_an_ordinary_array(cols):
+    b = np.arange(cols, dtype="f4")[None]
+    results = [tg.gemm(np.ones((64, 1), "f4"), b) for _ in range(8)]
+    assert {result.ctypes.data % 64 for result in results} == {0}
+    result = results.pop()
+    assert result.flags.owndata
+    assert result.base is None
+    assert_array_equal(pickle.loads(pickle.dumps(result)), b.repeat(64, 0))
+    result.resize((200, cols), refcheck=False)
+    assert_array_equal(result, np.pad(b.repeat(64, 0), ((0, 136), (0, 0))))
+    result.resize(3, refcheck=False)
+    assert_array_equal(result, [0, 1, 2])
+
+
+def test_other_arrays_keep_numpys_allocator():
+    printed = run_python("""
+        import contextlib, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        from numpy.core.multiarray import get_handler_name
+        tall = np.broadcast_to(np.float32(1), (2**28, 1))
+        with contextlib.suppress(MemoryError):
+            tg.gemm(tall, tall.T)
+        print(get_handler_name(tg.gemm(tall[:99], tall[:99].T)), get_handler_name(np.ones(10**4)))
+    """)
+    assert printed == "tilegemm default_allocator"
 
 
 def test_under_a_memory_cap():

@@ -1,13 +1,5 @@
 # gemm itself. Explaining a call takes the same steps, and stops short of running it.
 
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(
-        type, cnp.dtype, int, cnp.npy_intp*, cnp.npy_intp*, void*, int, void*
-    )
-
-cdef extern from "Python.h":
-    void Py_INCREF(object)
-
 # Below this many operations, letting go of the interpreter's lock costs more than it frees.
 cdef double TINY_WORK = 100_000
 
@@ -165,12 +157,8 @@ cdef inline object new_result(Shape& shape, int home, Array& array):
         on_device = new_device_array(shape, array.type, home)
         on_device.describe(array)
         return on_device
-    dtype = numpy_type(array.type)
-    Py_INCREF(dtype)  # The array steals this reference.
-    result = PyArray_NewFromDescr(
-        cnp.ndarray, dtype, shape.ndim, <cnp.npy_intp*>shape.extents.data(), NULL, NULL, 0, NULL
-    )
-    array.address = <Index>cnp.PyArray_DATA(<cnp.ndarray>result)
+    result = new_host_array(shape, array.type)
+    array.address = <Index>cnp.PyArray_DATA(result)
     return result
 
 
