@@ -31,9 +31,7 @@ Index Problem::batch_count() const {
   return count;
 }
 
-double Problem::multiply_adds() const {
-  return static_cast<double>(batch_count() * m * n) * static_cast<double>(k);
-}
+double Problem::multiply_adds() const { return real(batch_count() * m * n) * real(k); }
 
 Matrices Problem::item(Index index) const {
   Matrices moved = matrices;

@@ -21,7 +21,7 @@ double rate_of(Index tasks, const Task& task) {
     for (Index index = 0; source.next(index);) total += task(index);
   });
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return static_cast<double>(total) / elapsed.count();
+  return real(total) / elapsed.count();
 }
 
 }  // namespace

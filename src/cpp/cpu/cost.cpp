@@ -12,8 +12,6 @@ constexpr double kPackCall = 100;
 constexpr double kLaneReduction = 3;
 constexpr double kMemoryByte = 1.0 / 8;
 
-double real(Index count) { return static_cast<double>(count); }
-
 double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   double element = kGatherElement;
   if (matrix.rows_contiguous() && cols >= 8) {

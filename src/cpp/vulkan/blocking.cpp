@@ -82,9 +82,7 @@ class Blocker {
 
   [[nodiscard]] std::optional<Axis> axis_past_grid() const {
     // One-dimensional grids are folded onto x and y, which every device makes long enough.
-    if (static_cast<double>(items()) * static_cast<double>(block_[kM]) *
-            static_cast<double>(block_[kN]) >
-        kMaxIndex) {
+    if (real(items()) * real(block_[kM]) * real(block_[kN]) > kMaxIndex) {
       return axis_of_less_work();
     }
     if (!is_tiled(plan_.family)) return std::nullopt;
@@ -152,18 +150,17 @@ void choose_block(const Problem& problem, const Description& device, Plan& plan)
 }
 
 double work_limit(const Description& device) {
-  return static_cast<double>(device.compute_units) * (device.kind == "software" ? 0x1p28 : 0x1p30);
+  return real(device.compute_units) * (device.kind == "software" ? 0x1p28 : 0x1p30);
 }
 
 double work_of(const Problem& problem, const Plan& plan, const Extents& size) {
   const Index parts = parts_of(problem.accumulator);
-  auto weight =
-      static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
+  auto weight = real(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
   if (plan.family == Family::Coopmat && plan.planes == 1) weight /= 4;
   if (!is_tiled(plan.family)) weight *= 4;
   constexpr Index kStoreCost = 8;
-  return weight * static_cast<double>(quads_in(size)) * 4 *
-         static_cast<double>(lesser(size[kK], plan.dispatch_depth()) + kStoreCost);
+  return weight * real(quads_in(size)) * 4 *
+         real(lesser(size[kK], plan.dispatch_depth()) + kStoreCost);
 }
 
 }  // namespace tilegemm::vulkan

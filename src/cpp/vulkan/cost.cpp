@@ -15,8 +15,7 @@ double estimate_seconds(Problem problem, const Description& device) {
   const Plan plan = make_plan(problem, device, {});
   const Index parts = parts_of(problem.accumulator);
   // Most GPUs run 64-bit arithmetic at a small fraction of their float32 rate.
-  auto slowness =
-      static_cast<double>(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 32 : 1));
+  double slowness = real(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 32 : 1));
   if (plan.family == Family::Coopmat && plan.planes == 1) slowness /= 4;
 
   double bytes = 0;
@@ -24,13 +23,12 @@ double estimate_seconds(Problem problem, const Description& device) {
   for (const Role role : kRoles) {
     const View view = View::of(problem, role);
     if (problem.uses(role) && view.is_on_host()) {
-      bytes += static_cast<double>(view.staged(extents).span(extents).size());
+      bytes += real(view.staged(extents).span(extents).size());
     }
   }
   const Index outer_loops = problem.batch_count() / (extents[kOuterBatch] * extents[kInnerBatch]);
-  return kRoundTripSeconds + static_cast<double>(outer_loops) * bytes / kTransferBytesPerSecond +
-         problem.multiply_adds() * slowness /
-             (kMultiplyAddsPerUnit * static_cast<double>(device.compute_units));
+  return kRoundTripSeconds + real(outer_loops) * bytes / kTransferBytesPerSecond +
+         problem.multiply_adds() * slowness / (kMultiplyAddsPerUnit * real(device.compute_units));
 }
 
 }  // namespace tilegemm::vulkan

@@ -19,8 +19,6 @@ constexpr Index kMaxRun = 4096;
 constexpr Index kMaxGemvRows = 8;
 constexpr Index kMaxSlices = 512;
 
-double real(Index count) { return static_cast<double>(count); }
-
 Index power_of_two_from(Index count) {
   return static_cast<Index>(std::bit_ceil<std::size_t>(count));
 }
