@@ -1,5 +1,7 @@
 """Edges of tiles and blocks, and the path that each class of shape takes."""
 
+import itertools
+
 import numpy as np
 import pytest
 from reference import BFLOAT16, assert_product, random_array
@@ -26,6 +28,17 @@ def test_each_axis_off_the_tile_alone(backend, axis):
         assert_product(frame[4:-4, 4:-4], a, b)
         frame[4:-4, 4:-4] = 7
         assert (frame == 7).all()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "i4"])
+def test_narrow_sides_in_every_layout(cpu, dtype):
+    rng = np.random.default_rng(0)
+    for narrow, orders in itertools.product(range(1, 6), itertools.product("CF", repeat=3)):
+        for m, n, k in itertools.permutations((narrow, 3, 149)):
+            a, b = (random_array(rng, shape, dtype) for shape in ((m, k), (k, n)))
+            out = np.zeros((m, n), dtype, orders[2])
+            cpu.gemm(a.copy(orders[0]), b.copy(orders[1]), out=out)
+            assert_product(out, a, b)
 
 
 PATHS = [

@@ -23,10 +23,12 @@ void convert_rows(const VectorFunctions& functions, const Matrix& from, const Ma
 // Changes the layout and byte order, but not the type.
 void rearrange(const VectorFunctions& functions, const Matrix& from, const Matrix& to, Index rows,
                Index cols) {
-  constexpr Index kSmallestSquare = 4;
+  const Index size = size_of(from.type);
+  const bool is_grouped =
+      rows < cols ? from.col_stride == rows * size : to.row_stride == cols * size;
   if (from.swapped == to.swapped && from.cols_contiguous() && to.rows_contiguous() &&
-      lesser(rows, cols) >= kSmallestSquare) {
-    functions.transposer(size_of(from.type))(
+      lesser(rows, cols) >= (is_grouped && size >= 4 ? 2 : kWidestGroup)) {
+    functions.transposer(size)(
         {from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
   } else {
     strided_copy(from, to, rows, cols);

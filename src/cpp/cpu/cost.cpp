@@ -10,6 +10,7 @@ constexpr double kTransposeElement = 0.25;
 constexpr double kGatherElement = 1;
 constexpr double kPackCall = 100;
 constexpr double kLaneReduction = 3;
+constexpr double kMultiplyAddLatency = 4;
 constexpr double kMemoryByte = 1.0 / 8;
 
 double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
@@ -17,7 +18,7 @@ double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   if (matrix.rows_contiguous() && cols >= 8) {
     element = kCopyByte * real(size_of(matrix.type));
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
-    element = std::max(lesser(rows, cols) >= 4 ? kTransposeElement : kGatherElement,
+    element = std::max(lesser(rows, cols) > 1 ? kTransposeElement : kGatherElement,
                        2 * kCopyByte * real(size_of(matrix.type)));
   }
   return kPackCall + element * real(rows) * real(cols);
@@ -40,6 +41,8 @@ double item_cycles(const Problem& problem, const Plan& plan) {
     const double narrow_tile = cols <= kernel.vector_lanes ? 1.4 : 1;
     cycles = real(problem.m * round_up(cols, kernel.vector_lanes)) * real(depth + 2) * narrow_tile /
              rate;
+    // However small a tile is, each step waits for the one before.
+    cycles = std::max(cycles, kMultiplyAddLatency * real(depth));
   }
   const Matrices& matrices = problem.matrices;
   if (plan.packs_a) cycles += copy_cycles(matrices[kA], problem.m, problem.k);

@@ -70,7 +70,8 @@ struct Block {
   Index sums_stride;
   const std::byte* a_scales;
   Index a_scales_stride;
-  bool streams_b;  // A hint that the panels are contiguous and come straight from memory.
+  bool streams_b;        // A hint that the panels are contiguous and come straight from memory.
+  bool prefetches_sums;  // A hint to ask for their cache lines before multiplying.
 };
 
 using Multiply = void (*)(const Block&);
@@ -124,6 +125,9 @@ struct SumFunctions {
   void (*add)(std::byte* sums, Index count, const std::byte* terms, const Scalar& factor);
   void (*activate)(std::byte* sums, Index count, Activation activation);
 };
+
+// Up to this many lines are transposed quickly only if their elements lie in groups, end to end.
+inline constexpr Index kWidestGroup = 4;
 
 // Everything but the products that is worth compiling for each instruction set.
 struct VectorFunctions {

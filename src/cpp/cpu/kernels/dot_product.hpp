@@ -6,7 +6,7 @@
 namespace tilegemm::cpu {
 
 template <class K, Reader R, int Rows, int Cols>
-void dot_product_tile(const Block& block, Index row, Index col) {
+TILEGEMM_INLINE void dot_product_tile(const Block& block, Index row, Index col) {
   using A = Reading<K, R>;
   using Vector = K::Vector;
   using Lane = K::Lane;
@@ -17,7 +17,8 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   const std::byte* b = block.b + col * b_stride;
   const std::byte* scales = R == Reader::Q8 ? block.a_scales + row * scales_stride : nullptr;
 
-  Vector tile[Rows][Cols] = {};
+  constexpr int kSums = Rows * Cols;
+  Vector tile[kSums] = {};
   const auto step = [&](auto masked, int lanes) __attribute__((always_inline)) {
     Vector b_cols[Cols];
     unroll<Cols>(
@@ -25,8 +26,9 @@ void dot_product_tile(const Block& block, Index row, Index col) {
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       Vector a_row = A::template read<masked()>(a + r * a_stride, lanes);
       if constexpr (R == Reader::Q8) a_row *= K::broadcast(scales + r * scales_stride);
-      unroll<Cols>(
-          TILEGEMM_UNROLLED(c) { tile[r][c] = K::multiply_add(a_row, b_cols[c], tile[r][c]); });
+      unroll<Cols>(TILEGEMM_UNROLLED(c) {
+        tile[r * Cols + c] = K::multiply_add(a_row, b_cols[c], tile[r * Cols + c]);
+      });
     });
     a += lanes * A::kLaneSize;
     b += lanes * K::kLaneSize;
@@ -44,13 +46,15 @@ void dot_product_tile(const Block& block, Index row, Index col) {
     }
   }
 
-  Lane totals[Rows][Cols];
-  unroll<Rows>(TILEGEMM_UNROLLED(r) {
-    unroll<Cols>(TILEGEMM_UNROLLED(c) { totals[r][c] = sum_lanes<typename K::Isa>(tile[r][c]); });
+  Lane totals[round_up(kSums, K::kLanes)];
+  unroll<ceil_div(kSums, K::kLanes)>(TILEGEMM_UNROLLED(group) {
+    constexpr int kFirst = group * K::kLanes;
+    store(reinterpret_cast<std::byte*>(totals + kFirst),
+          sum_lanes_of_each<typename K::Isa, lesser(kSums - kFirst, K::kLanes)>(tile + kFirst));
   });
   for (Index r = 0; r < Rows; ++r) {
     for (Index c = 0; c < Cols; ++c) {
-      Lane total = totals[r][c];
+      Lane total = totals[r * Cols + c];
       const Index offset = (col + c) * K::kLaneSize;
       if constexpr (K::kHasCorrections) {
         total += load<Lane>(a + r * a_stride) + load<Lane>(b + c * b_stride);
@@ -63,21 +67,31 @@ void dot_product_tile(const Block& block, Index row, Index col) {
   }
 }
 
+// Whole tiles from `row` up to `end`. Returns the first row that is left.
+template <class K, Reader R, int Rows, int Cols>
+[[gnu::noinline]] Index dot_product_tiles(const Block& block, Index row, Index end, Index col) {
+  const Block local = block;  // Or each store would make the compiler read it again.
+  for (; row + Rows <= end; row += Rows) dot_product_tile<K, R, Rows, Cols>(local, row, col);
+  return row;
+}
+
 // `Cols` columns of the rows from `row` up to `end`, in the tallest tiles that fit in registers.
 template <class K, Reader R, int Cols>
 void dot_product_cols(const Block& block, Index row, Index end, Index col) {
   constexpr int kRows = lesser(K::kRows, (K::Isa::kRegisters - Cols - 2) / Cols);
-  for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(block, row, col);
-  for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(block, row, col);
-  if (row < end) dot_product_tile<K, R, 1, Cols>(block, row, col);
+  if (row + kRows <= end) row = dot_product_tiles<K, R, kRows, Cols>(block, row, end, col);
+  if (row + 2 <= end) row = dot_product_tiles<K, R, 2, Cols>(block, row, end, col);
+  if (row < end) dot_product_tiles<K, R, 1, Cols>(block, row, end, col);
 }
 
 template <class K, Reader R>
 void dot_product(const Block& block) {
   // Widening costs more than a load, so each widened vector has to serve more columns.
   constexpr int kCols = R == Reader::Plain ? K::kVectors : 4;
-  for (Index row = 0; row < block.rows; row += K::kRows) {
-    const Index end = lesser(row + K::kRows, block.rows);
+  // Rows that several tiles read are taken few at a time, so that they are still in cache.
+  const Index step = block.cols <= kCols || block.depth <= 128 ? block.rows : K::kRows;
+  for (Index row = 0; row < block.rows; row += step) {
+    const Index end = lesser(row + step, block.rows);
     Index col = 0;
     for (; col + kCols <= block.cols; col += kCols) {
       dot_product_cols<K, R, kCols>(block, row, end, col);

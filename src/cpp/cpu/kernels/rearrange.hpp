@@ -8,18 +8,6 @@ namespace tilegemm::cpu {
 
 template <class Isa>
 struct Rearranger {
-  // Alternates the lanes of x and y, starting from lane `First`.
-  template <int First, class V>
-  TILEGEMM_INLINE static V zip(V x, V y) {
-    return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-#ifdef __clang__
-      return __builtin_shufflevector(x, y, (First + I / 2 + I % 2 * kLanesOf<V>)...);
-#else
-      return __builtin_shuffle(x, y, V{(First + I / 2 + I % 2 * kLanesOf<V>)...});
-#endif
-    }(std::make_integer_sequence<int, kLanesOf<V>>{});
-  }
-
   // A perfect shuffle of the rows, repeated log2(lanes) times, transposes a square.
   template <class V>
   TILEGEMM_INLINE static void transpose_square(const std::byte* from, Index from_stride,
@@ -30,8 +18,8 @@ struct Rearranger {
     unroll<__builtin_ctz(kLanes)>(TILEGEMM_UNROLLED() {
       V zipped[kLanes];
       unroll<kLanes / 2>(TILEGEMM_UNROLLED(r) {
-        zipped[2 * r] = zip<0>(rows[r], rows[r + kLanes / 2]);
-        zipped[2 * r + 1] = zip<kLanes / 2>(rows[r], rows[r + kLanes / 2]);
+        zipped[2 * r] = zip<Isa, 0>(rows[r], rows[r + kLanes / 2]);
+        zipped[2 * r + 1] = zip<Isa, kLanes / 2>(rows[r], rows[r + kLanes / 2]);
       });
       unroll<kLanes>(TILEGEMM_UNROLLED(r) { rows[r] = zipped[r]; });
     });
@@ -63,30 +51,59 @@ struct Rearranger {
     }
   }
 
+  // Between `count` groups of neighbours and `Lines` separate lines. Knowing how many there are,
+  // the compiler makes shuffles of it.
+  template <class T, Index Lines, bool Merges>
+  TILEGEMM_INLINE static void regroup(const std::byte* __restrict from, std::byte* __restrict to,
+                                      Index line_stride, Index count) {
+    constexpr Index kSize = sizeof(T);
+#pragma GCC ivdep
+    for (Index i = 0; i < count; ++i) {
+      for (Index line = 0; line < Lines; ++line) {
+        const Index grouped = (i * Lines + line) * kSize;
+        const Index separate = line * line_stride + i * kSize;
+        store(to + (Merges ? grouped : separate), load<T>(from + (Merges ? separate : grouped)));
+      }
+    }
+  }
+
+  // Pairs, triples and quads that lie end to end are too narrow for squares of whole vectors.
+  template <class T>
+  static void transpose_any_width(const RowSpan& span) {
+    constexpr Index kSize = sizeof(T);
+    constexpr Index kLeastCount = 16;
+    bool is_done = false;
+    unroll<kWidestGroup - 1>(TILEGEMM_UNROLLED(i) {
+      constexpr Index kLines = i + 2;
+      if (span.cols == kLines && span.from_stride == kLines * kSize && span.rows >= kLeastCount) {
+        regroup<T, kLines, false>(span.from, span.to, span.to_stride, span.rows);
+        is_done = true;
+      } else if (span.rows == kLines && span.to_stride == kLines * kSize &&
+                 span.cols >= kLeastCount) {
+        regroup<T, kLines, true>(span.from, span.to, span.from_stride, span.cols);
+        is_done = true;
+      }
+    });
+    if (!is_done) transpose<T, Isa::kVectorBytes>(span);
+  }
+
   static RowFunction transposer(Index element_size) {
     switch (element_size) {
       case 1: return &transpose<std::uint8_t, 16>;
       case 2: return &transpose<std::uint16_t, 16>;
-      case 4: return &transpose<std::uint32_t, Isa::kVectorBytes>;
-      case 8: return &transpose<std::uint64_t, Isa::kVectorBytes>;
+      case 4: return &transpose_any_width<std::uint32_t>;
+      case 8: return &transpose_any_width<std::uint64_t>;
       default: return &transpose<VectorOf<std::uint64_t, 16>, 16>;
     }
   }
 
   template <class T>
   static void interleave(const RowSpan& span) {
-    constexpr Index kSize = sizeof(T);
-    constexpr Index kGroup = 4 / kSize;
+    constexpr Index kGroup = 4 / sizeof(T);
     const RowSpan local = span;
     for (Index row = 0; row < local.rows; ++row) {
-      const std::byte* __restrict from = local.from + row * kGroup * local.from_stride;
-      std::byte* __restrict to = local.to + row * local.to_stride;
-      for (Index col = 0; col < local.cols; ++col) {
-        for (Index member = 0; member < kGroup; ++member) {
-          store(to + col * 4 + member * kSize,
-                load<T>(from + member * local.from_stride + col * kSize));
-        }
-      }
+      regroup<T, kGroup, true>(local.from + row * kGroup * local.from_stride,
+                               local.to + row * local.to_stride, local.from_stride, local.cols);
     }
   }
 

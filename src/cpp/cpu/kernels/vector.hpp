@@ -4,6 +4,7 @@
 // linker would otherwise merge copies compiled for different CPUs.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -61,17 +62,48 @@ TILEGEMM_INLINE constexpr void unroll(const Body& body) {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it names a parameter.
 #define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
 
-template <class Isa, class V>
-TILEGEMM_INLINE LaneOf<V> sum_lanes(V vector) {
-  if constexpr (kLanesOf<V> == 2) {
-    return vector[0] + vector[1];
+// Adds the two halves of the vector until it has only `Lanes` lanes.
+template <class Isa, int Lanes, class V>
+TILEGEMM_INLINE auto fold(V vector) {
+  if constexpr (kLanesOf<V> == Lanes) {
+    return vector;
   } else {
     using Half = VectorOf<LaneOf<V>, sizeof(V) / 2>;
-    const Half folded = [&]<int... I>(std::integer_sequence<int, I...>) {
+    return fold<Isa, Lanes>([&]<int... I>(std::integer_sequence<int, I...>) {
       return Half{vector[I]...} + Half{vector[I + kLanesOf<Half>]...};
-    }(std::make_integer_sequence<int, kLanesOf<Half>>{});
-    return sum_lanes<Isa>(folded);
+    }(std::make_integer_sequence<int, kLanesOf<Half>>{}));
   }
+}
+
+template <class Isa, class V>
+TILEGEMM_INLINE LaneOf<V> sum_lanes(V vector) {
+  return fold<Isa, 1>(vector)[0];
+}
+
+// Alternates the lanes of x and y, starting from lane `First`.
+template <class Isa, int First, class V>
+TILEGEMM_INLINE V zip(V x, V y) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+#ifdef __clang__
+    return __builtin_shufflevector(x, y, (First + I / 2 + I % 2 * kLanesOf<V>)...);
+#else
+    using Order = decltype(x < y);
+    return __builtin_shuffle(x, y, Order{(First + I / 2 + I % 2 * kLanesOf<V>)...});
+#endif
+  }(std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+// Lane i of the result is what `sum_lanes` gives for vectors[i], to the bit, at a third of the
+// cost.
+template <class Isa, int Count, int First = 0, int Step = 1, class V>
+TILEGEMM_INLINE auto sum_lanes_of_each(const V* vectors) {
+  V merged = vectors[First < Count ? First : 0];
+  if constexpr (Step < Count) {
+    const V even = sum_lanes_of_each<Isa, Count, First, 2 * Step>(vectors);
+    const V odd = sum_lanes_of_each<Isa, Count, First + Step, 2 * Step>(vectors);
+    merged = zip<Isa, 0>(even, odd) + zip<Isa, kLanesOf<V> / 2>(even, odd);
+  }
+  return fold<Isa, Step == 1 ? std::bit_ceil(unsigned{Count}) : kLanesOf<V>>(merged);
 }
 
 // Plain C++ for every operation. An instruction set derives from this and replaces what it has an
