@@ -40,7 +40,7 @@ check_cxx_symbol_exists(__aarch64__ "" TARGET_IS_AARCH64)
 
 add_instruction_set(generic)
 if(TARGET_IS_X86_64)
-  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx2 -mavx2 -mfma -mf16c -mprfchw)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
   add_instruction_set(avx2 ${avx2})
   add_instruction_set(avx2_vnni ${avx2} -mavxvnni)

@@ -86,6 +86,22 @@ def test_the_thread_count_may_change_during_calls():
             assert_array_equal(future.result(), expected)
 
 
+@pytest.mark.parametrize("k", [300, 2500])
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [("f4", {}), ("f4", {"activation": "gelu"}), ("f2", {"trans_out": True}), ("i1", {})],
+    ids=str,
+)
+def test_threads_that_finish_each_others_blocks_change_no_bit(dtype, options, k):
+    rng = np.random.default_rng(0)
+    a, b = random_array(rng, (3000, k), dtype), random_array(rng, (k, 200), dtype)
+    tg.set_num_threads(1)
+    expected = tg.gemm(a, b, **options)
+    for threads in (2, 3, 5) * 3:
+        tg.set_num_threads(threads)
+        assert_array_equal(tg.gemm(a, b, **options), expected)
+
+
 def test_the_interpreter_runs_during_a_product():
     printed = run_python("""
         sys.setswitchinterval(1000)  # Only a call that lets go of the lock lets another thread in.

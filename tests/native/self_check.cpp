@@ -12,6 +12,7 @@
 #include "cpu/backend.hpp"
 #include "cpu/machine.hpp"
 #include "operand.hpp"
+#include "sharing_check.hpp"
 
 namespace tilegemm::check {
 namespace {
@@ -132,6 +133,10 @@ int run(unsigned products, const std::vector<std::string>& expected_sets) {
   const std::vector<std::string> sets = cpu::instruction_sets();
   bool passed = expected_sets.empty() || sets == expected_sets;
   if (!passed) std::cout << "found other instruction sets than expected\n";
+  if (!sharing_does_each_piece_once()) {
+    std::cout << "work sharing: FAILED\n";
+    passed = false;
+  }
   for (const std::string& name : sets) {
     cpu::select_instruction_set(name);
     // Two callers compete for the pool.

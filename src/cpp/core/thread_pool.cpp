@@ -1,6 +1,5 @@
 #include "core/thread_pool.hpp"
 
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -8,26 +7,10 @@
 #include <thread>
 
 #include "core/fork.hpp"
+#include "core/spin.hpp"
 
 namespace tilegemm {
 namespace {
-
-using namespace std::chrono_literals;
-
-// Waking a sleeping thread takes as long as a 256^3 product, so threads wait awake for a while.
-// They soon start to yield, which keeps more threads than cores from starving each other.
-template <class Ready>
-bool spin_until(const Ready& ready) {
-  constexpr auto kBusy = 20us;
-  constexpr auto kAwake = 1ms;
-  const auto start = std::chrono::steady_clock::now();
-  while (!ready()) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > kAwake) return false;
-    if (waited > kBusy) std::this_thread::yield();
-  }
-  return true;
-}
 
 class Job {
  public:

@@ -59,7 +59,9 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   const Index bytes = element_bytes(problem, kernel);
   const Index depth_step =
       greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
-  const Index b_budget = std::clamp(machine.level2_bytes / 2, 128 * kKiB, kMiB);
+  // Larger blocks pay only by packing `a` less often, and a second thread may share the cache.
+  const Index b_budget =
+      std::clamp(machine.level2_bytes / 2, 128 * kKiB, plan.packs_a ? kMiB : 512 * kKiB);
   const Index tile_cols = kernel.tile_cols / parts;
 
   Index depth_limit = 0;
@@ -88,10 +90,11 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) {
       plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
     }
-    // Rows that lie close together are as good as packed, and so is a block that is hardly reused.
+    // Rows that lie close together are as good as packed. So are rows too few to fill a cache set,
+    // and a block that is hardly reused.
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
     const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
-                            row_gap * problem.k <= machine.level1_bytes;
+                            row_gap * problem.k <= machine.level1_bytes || problem.k <= 8;
     const bool is_reused =
         problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
     if (!is_compact && is_reused) {

@@ -1,6 +1,9 @@
 #include "cpu/driver.hpp"
 
+#include <optional>
+
 #include "core/thread_pool.hpp"
+#include "core/work_sharing.hpp"
 #include "cpu/epilogue.hpp"
 #include "cpu/float_mode.hpp"
 #include "cpu/packing.hpp"
@@ -28,6 +31,7 @@ void multiply_in_place(const Problem& problem, const Plan& plan, Index first, In
       .addend_stride = 0,
       .sums = layout[kOut].data(),
       .sums_stride = layout[kOut].row_stride,
+      .prefetches_sums = plan.prefetches_out,
   };
   if (problem.batch_rank == 0) {
     multiply(block);
@@ -47,7 +51,7 @@ void multiply_in_place(const Problem& problem, const Plan& plan, Index first, In
   }
 }
 
-// Tasks share nothing that they write, so threads never wait for each other.
+// Tasks share nothing that they write, so no thread waits for another until the tasks run out.
 class Tasks {
  public:
   Tasks(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
@@ -66,7 +70,8 @@ class Tasks {
   void run() const {
     const Index count =
         ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
-    run_parallel(count, plan_.threads, [this](TaskSource& source) { multiply(source); });
+    WorkSharing<Chunk> sharing(shares_rows() ? plan_.threads : 0);
+    run_parallel(count, plan_.threads, [&](TaskSource& source) { multiply(source, sharing); });
     if (plan_.slices == 1) return;
     const Index pieces =
         items_ * ceil_div(problem_.m, piece_rows()) * ceil_div(problem_.n, kPieceSums);
@@ -78,12 +83,6 @@ class Tasks {
  private:
   static constexpr Index kPieceSums = 1024;
 
-  struct Buffers {
-    std::byte* a;
-    std::byte* b;
-    std::byte* sums;
-  };
-
   struct Place {
     Index item;
     Index slice;
@@ -91,7 +90,40 @@ class Tasks {
     Index col;
   };
 
+  // One chunk of K for one block, with its part of `b` ready for the kernel.
+  struct Chunk {
+    Matrices item;
+    Place place;
+    Index rows;
+    Index cols;
+    Index k;
+    std::byte* sums;  // Where the block's sums wait for the next chunk.
+    Index depth = 0;
+    bool is_first = false;
+    bool is_last = false;
+    Block block{};
+  };
+
+  // What one thread works with.
+  struct Worker {
+    TaskSource& source;
+    std::byte* a;
+    std::byte* b;
+    std::byte* sums;
+    std::optional<WorkSharing<Chunk>::Member> sharing;
+  };
+
+  [[nodiscard]] auto shared_rows_runner(const Worker& worker) const {
+    return [this, &worker](const Chunk& chunk, Index piece) {
+      const Index first = piece * plan_.shared_rows;
+      multiply_rows(chunk, first, lesser(first + plan_.shared_rows, chunk.rows), worker);
+    };
+  }
+
   [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
+  [[nodiscard]] bool shares_rows() const {
+    return plan_.shared_rows > 0 && plan_.path != Path::Small;
+  }
   [[nodiscard]] Index piece_rows() const { return greater(kPieceSums / problem_.n, 1); }
 
   [[nodiscard]] std::byte* slice_sums_at(const Place& place) const {
@@ -99,7 +131,7 @@ class Tasks {
            ((place.item * problem_.m + place.row) * problem_.n + place.col) * sum_size_;
   }
 
-  void multiply(TaskSource& source) const {
+  void multiply(TaskSource& source, WorkSharing<Chunk>& sharing) const {
     const StandardFloatMode mode;
     const Index a_bytes = packer_.a_bytes(plan_.strip_rows, plan_.chunk_depth);
     const Index b_bytes = packer_.b_bytes(plan_.chunk_depth, plan_.block_cols);
@@ -107,8 +139,8 @@ class Tasks {
     const Index sum_bytes =
         plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
-    const Buffers buffers{
-        .a = scratch.take(a_bytes), .b = scratch.take(b_bytes), .sums = scratch.take(sum_bytes)};
+    Worker worker{source, scratch.take(a_bytes), scratch.take(b_bytes), scratch.take(sum_bytes)};
+    if (shares_rows()) worker.sharing.emplace(sharing);
 
     for (Index task = 0; source.next(task);) {
       Place place{};
@@ -124,58 +156,75 @@ class Tasks {
         source.checkpoint((last - place.item) * (problem_.m * problem_.n * problem_.k + 1000));
         continue;
       }
-      for (; place.item < last; ++place.item) multiply_block(place, buffers, source);
+      for (; place.item < last; ++place.item) multiply_block(place, worker);
     }
+    if (worker.sharing) worker.sharing->help(shared_rows_runner(worker));
   }
 
-  void multiply_block(const Place& place, const Buffers& buffers, TaskSource& source) const {
-    const Matrices item = problem_.item(place.item);
-    const Index rows = lesser(plan_.block_rows, problem_.m - place.row);
-    const Index cols = lesser(plan_.block_cols, problem_.n - place.col);
+  void multiply_block(const Place& place, Worker& worker) const {
     const Index first = place.slice * plan_.slice_depth;
     const Index end = lesser(first + plan_.slice_depth, problem_.k);
-    const Index row_bytes = cols * sum_size_;
+    Chunk chunk{.item = problem_.item(place.item),
+                .place = place,
+                .rows = lesser(plan_.block_rows, problem_.m - place.row),
+                .cols = lesser(plan_.block_cols, problem_.n - place.col),
+                .k = first,
+                .sums = worker.sums};
+    chunk.block.cols = chunk.cols * parts_of(problem_.accumulator);
+    do {  // An empty K still gives one chunk, of zeros.
+      chunk.depth = lesser(plan_.chunk_depth, end - chunk.k);
+      chunk.is_first = chunk.k == first;
+      chunk.is_last = chunk.k + chunk.depth == end;
+      chunk.block.depth = packer_.lanes(chunk.depth);
+      packer_.load_b(chunk.item[kB], chunk.k, place.col, chunk.depth, chunk.cols, worker.b,
+                     chunk.block);
+      if (worker.sharing) {
+        worker.sharing->share(chunk, ceil_div(chunk.rows, plan_.shared_rows),
+                              shared_rows_runner(worker));
+      } else {
+        multiply_rows(chunk, 0, chunk.rows, worker);
+      }
+      chunk.k += chunk.depth;
+    } while (chunk.k < end);
+  }
+
+  void multiply_rows(const Chunk& chunk, Index first, Index end, const Worker& worker) const {
+    const Matrices& item = chunk.item;
+    const Place& place = chunk.place;
+    const Index row_bytes = chunk.cols * sum_size_;
 
     // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But the
     // epilogue then goes row by row, which takes long rows.
     const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly &&
                                  plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
 
-    Block block{};
-    block.cols = cols * parts_of(problem_.accumulator);
+    Block block = chunk.block;
     block.addend_stride = row_bytes;
-    Index k = first;
-    do {  // An empty K still gives one chunk, of zeros.
-      const Index depth = lesser(plan_.chunk_depth, end - k);
-      const bool is_last = k + depth == end;
-      block.depth = packer_.lanes(depth);
-      packer_.load_b(item[kB], k, place.col, depth, cols, buffers.b, block);
-      for (Index strip = 0; strip < rows; strip += plan_.strip_rows) {
-        const Index row = place.row + strip;
-        std::byte* running = buffers.sums + (has_many_chunks() ? strip * row_bytes : 0);
-        block.rows = lesser(plan_.strip_rows, rows - strip);
-        block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b;
-        block.addend = k == first ? nullptr : running;
-        block.sums = running;
-        block.sums_stride = row_bytes;
-        if (is_last && plan_.slices > 1) {
-          block.sums = slice_sums_at({place.item, place.slice, row, place.col});
-          block.sums_stride = problem_.n * sum_size_;
-        } else if (is_last && (plan_.writes_out_directly || finishes_in_out)) {
-          block.sums = item[kOut].at(row, place.col).data();
-          block.sums_stride = item[kOut].row_stride;
-        }
-        packer_.load_a(item[kA].at(row, k), block.rows, depth, buffers.a, block);
-        plan_.multiply()(block);
-        if (is_last && finishes_in_out) {
-          finish_in_out(problem_, functions_, item, row, place.col, block.rows, cols);
-        } else if (is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
-          finish_sums(problem_, functions_, item, row, place.col, running, block.rows, cols);
-        }
-        source.checkpoint(block.rows * (cols + 16) * (depth + 16));
+    for (Index strip = first; strip < end; strip += plan_.strip_rows) {
+      const Index row = place.row + strip;
+      std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
+      block.rows = lesser(plan_.strip_rows, end - strip);
+      block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b;
+      block.addend = chunk.is_first ? nullptr : running;
+      block.sums = running;
+      block.sums_stride = row_bytes;
+      if (chunk.is_last && plan_.slices > 1) {
+        block.sums = slice_sums_at({place.item, place.slice, row, place.col});
+        block.sums_stride = problem_.n * sum_size_;
+      } else if (chunk.is_last && (plan_.writes_out_directly || finishes_in_out)) {
+        block.sums = item[kOut].at(row, place.col).data();
+        block.sums_stride = item[kOut].row_stride;
+        block.prefetches_sums = plan_.prefetches_out;
       }
-      k += depth;
-    } while (k < end);
+      packer_.load_a(item[kA].at(row, chunk.k), block.rows, chunk.depth, worker.a, block);
+      plan_.multiply()(block);
+      if (chunk.is_last && finishes_in_out) {
+        finish_in_out(problem_, functions_, item, row, place.col, block.rows, chunk.cols);
+      } else if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
+        finish_sums(problem_, functions_, item, row, place.col, running, block.rows, chunk.cols);
+      }
+      worker.source.checkpoint(block.rows * (chunk.cols + 16) * (chunk.depth + 16));
+    }
   }
 
   void add_slices(TaskSource& source) const {

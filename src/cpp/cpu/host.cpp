@@ -63,6 +63,7 @@ unsigned read_features() {
 
 void read_processor(Host& host) {
   host.features = read_features();
+  host.stalls_on_cold_stores = !is_amd();
 
   const std::array brand{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
   if (brand[0].eax != 0) host.name = reinterpret_cast<const char*>(brand.data());

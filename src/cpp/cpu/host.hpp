@@ -23,6 +23,7 @@ struct Host {
   unsigned features = 0;
   Index level1_bytes = 32 * kKiB;  // One core's data caches, with values for CPUs that do not tell.
   Index level2_bytes = 512 * kKiB;
+  bool stalls_on_cold_stores = false;  // It does not fetch their cache lines early by itself.
 };
 
 Host describe_host();

@@ -14,6 +14,7 @@ struct Machine {
   const char* instruction_set = nullptr;
   Index level1_bytes = 0;
   Index level2_bytes = 0;
+  bool stalls_on_cold_stores = false;
   const VectorFunctions* functions = nullptr;
   std::array<const Kernel*, kFormatCount> vector_kernels{};
   std::array<const Kernel*, kFormatCount> matrix_kernels{};

@@ -14,6 +14,16 @@ constexpr double kCyclesPerTask = 30'000;
 // A block's sums wait in the thread's scratch memory between chunks of K.
 constexpr Index kBlockSumBytes = 2 * kMiB;
 
+// Whole strips, and enough of them to hide the cost of claiming them.
+Index rows_to_share(const Problem& problem, double cycles, const Plan& plan) {
+  if (plan.threads == 1 || plan.block_rows <= 2 * plan.strip_rows) return 0;
+  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
+                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
+  const double row_cycles = cycles / real(passes) / real(problem.m);
+  const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
+  return plan.block_rows > 2 * rows ? rows : 0;
+}
+
 }  // namespace
 
 void partition(const Problem& problem, double cycles, int max_threads, Plan& plan) {
@@ -36,7 +46,7 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   if (threads > 1 && products < 8 * threads) {
     // Every block reads its rows of `a` and its columns of `b` afresh. These are the costs of that,
     // as a number of extra columns and rows.
-    const auto per_element = static_cast<double>(kernel.lanes_per_cycle) / 4;
+    const double per_element = real(kernel.lanes_per_cycle) / 4;
     // Memory streams fastest in long runs, which counts as much.
     const double extra_cols =
         plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
@@ -56,9 +66,8 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
         const Index rows = lesser(round_up(ceil_div(problem.m, down), tile_rows), problem.m);
         const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);
         // Threads never keep quite in step, so the last task runs partly alone.
-        const double rounds = static_cast<double>(ceil_div(tasks, threads)) + 0.15;
-        const double time = rounds * (static_cast<double>(rows) + extra_rows) *
-                            (static_cast<double>(cols) + extra_cols);
+        const double rounds = real(ceil_div(tasks, threads)) + 0.15;
+        const double time = rounds * (real(rows) + extra_rows) * (real(cols) + extra_cols);
         if (time < least) {
           least = time;
           plan.block_rows = rows;
@@ -71,11 +80,12 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   const Index blocks =
       ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
   if (items > 1 && blocks == 1) {
-    const double runs = std::max(cycles / kCyclesPerTask, static_cast<double>(threads));
-    plan.block_items = static_cast<Index>(std::max(1.0, static_cast<double>(items) / runs + 0.999));
+    const double runs = std::max(cycles / kCyclesPerTask, real(threads));
+    plan.block_items = static_cast<Index>(std::max(1.0, real(items) / runs + 0.999));
   }
   plan.strip_rows = lesser(plan.strip_rows, plan.block_rows);
   plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
+  plan.shared_rows = rows_to_share(problem, cycles, plan);
 }
 
 }  // namespace tilegemm::cpu

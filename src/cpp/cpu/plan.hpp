@@ -27,6 +27,7 @@ struct Plan {
   bool packs_b = false;
   bool out_can_hold_sums = false;
   bool writes_out_directly = false;  // It holds them, and they need no epilogue.
+  bool prefetches_out = false;
 
   // These fix the order of each sum, so they never depend on the thread count. A slice of K is
   // summed one chunk at a time; then the slices are added up in order.
@@ -38,7 +39,8 @@ struct Plan {
   Index block_rows = 0;
   Index block_cols = 0;
   Index block_items = 1;
-  Index strip_rows = 0;  // Rows of `a` packed, multiplied and finished at a time.
+  Index strip_rows = 0;   // Rows of `a` packed, multiplied and finished at a time.
+  Index shared_rows = 0;  // Rows that an idle thread takes from a busy one at a time; 0 for none.
   int threads = 1;
 
   // Whether sums wait in scratch memory, for the next chunk of K or for the epilogue.

@@ -80,6 +80,14 @@ struct OuterProductTile {
     const Index sums_stride = block.sums_stride;
     std::byte* sums = block.sums + row * sums_stride + col * K::kLaneSize;
 
+    if (block.prefetches_sums) {
+      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+        if constexpr (v * K::kVectorSize % kCacheLine == 0) {
+          __builtin_prefetch(sums + r * sums_stride + v * K::kVectorSize, 1);
+        }
+      });
+    }
+
     Sums tile = {};
     if constexpr (is_scaled(K::kFormat)) {
       add_scaled_blocks(tile, block, row, b);
