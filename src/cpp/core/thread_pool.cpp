@@ -2,9 +2,10 @@
 
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
+#include <vector>
 
 #include "core/fork.hpp"
 #include "core/spin.hpp"
@@ -15,11 +16,26 @@ namespace {
 class Job {
  public:
   Job(Index tasks, void (*work)(const void*, TaskSource&), const void* context)
-      : shared_{tasks}, work_(work), context_(context) {}
+      : tasks_(tasks), work_(work), context_(context) {
+    divide({&whole_, 1});
+  }
 
-  void take_part(InterruptPoller* poller) {
+  // There must be a task for each range.
+  void divide(std::span<TaskSource::Range> ranges) {
+    const Index count = std::ssize(ranges);
+    Index first = 0;
+    for (Index i = 0; i < count; ++i) {
+      ranges[i].next.store(first, std::memory_order_relaxed);
+      first += tasks_ / count + (i < tasks_ % count ? 1 : 0);
+      ranges[i].end = first;
+    }
+    shared_.ranges = ranges;
+    shared_.unfinished_ranges.store(count, std::memory_order_relaxed);
+  }
+
+  void take_part(Index own_range, InterruptPoller* poller) {
     guarded([&] {
-      TaskSource source(shared_, poller);
+      TaskSource source(shared_, own_range, poller);
       work_(context_, source);
     });
   }
@@ -29,7 +45,6 @@ class Job {
     try {
       step();
     } catch (...) {
-      shared_.next = shared_.count;
       if (!shared_.cancelled.exchange(true)) failure_ = std::current_exception();
     }
   }
@@ -41,51 +56,67 @@ class Job {
   }
 
  private:
+  TaskSource::Range whole_;
   TaskSource::Shared shared_;
+  Index tasks_;
   void (*work_)(const void*, TaskSource&);
   const void* context_;
   std::exception_ptr failure_;
 };
 
-// The caller offers seats and starts work at once. It waits only for workers that took a seat, so
-// a sleeping or descheduled worker delays nobody.
+// The caller offers the job to some workers and starts work at once. It waits only for those that
+// accepted, so a sleeping or descheduled worker delays nobody.
 class Pool {
  public:
   bool try_run(Job& job, int helpers, InterruptPoller& poller) {
     if (in_use_.exchange(true)) return false;
     grow_to(helpers);
-    job_ = &job;
+    const std::span invited = std::span(workers_).first(lesser(helpers, std::ssize(workers_)));
+    if (!invited.empty()) job.divide(std::span(ranges_).first(invited.size() + 1));
     finished_ = 0;
-    seats_ = helpers;
-    wake(helpers);
-    job.take_part(&poller);
-    await(helpers - seats_.exchange(0), job, poller);
+    for (const auto& worker : invited) worker->offer = &job;
+    for (const auto& worker : invited) wake(*worker);
+    job.take_part(0, &poller);
+    int accepted = 0;
+    for (const auto& worker : invited)
+      accepted += worker->offer.exchange(nullptr) == nullptr ? 1 : 0;
+    await(accepted, job, poller);
     in_use_ = false;
     return true;
   }
 
  private:
+  struct alignas(2 * kCacheLine) Worker {
+    std::atomic<Job*> offer{nullptr};
+    std::atomic<bool> sleeps{false};
+    std::mutex mutex;
+    std::condition_variable job_offered;
+  };
+
   void grow_to(int helpers) {
     try {
-      for (; workers_ < helpers; ++workers_) std::thread([this] { serve(); }).detach();
+      if (std::ssize(ranges_) <= helpers) ranges_ = std::vector<TaskSource::Range>(helpers + 1);
+      workers_.reserve(helpers);
+      while (std::ssize(workers_) < helpers) {
+        auto worker = std::make_unique<Worker>();
+        std::thread(&Pool::serve, this, std::ref(*worker), std::ssize(workers_) + 1).detach();
+        workers_.push_back(std::move(worker));
+      }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The system has no more threads to give; the ones we have do the same work.
     }
   }
 
-  void wake(int helpers) {
-    const int missing = helpers - (workers_ - sleepers_);
-    if (missing <= 0) return;
-    const std::scoped_lock lock(mutex_);
-    if (missing >= sleepers_) {
-      seat_offered_.notify_all();
-    } else {
-      for (int i = 0; i < missing; ++i) seat_offered_.notify_one();
-    }
+  static void wake(Worker& worker) {
+    if (!worker.sleeps) return;
+    // Once it has let go of the lock, it is sure to be waiting.
+    worker.mutex.lock();
+    worker.mutex.unlock();
+    worker.job_offered.notify_one();
   }
 
-  void await(int seated, Job& job, InterruptPoller& poller) {
-    const auto all_finished = [&] { return finished_ == seated; };
+  void await(int accepted, Job& job, InterruptPoller& poller) {
+    const auto all_finished = [&] { return finished_ == accepted; };
     if (spin_until(all_finished)) return;
     caller_sleeps_ = true;
     while (!all_finished()) {
@@ -96,24 +127,19 @@ class Pool {
     caller_sleeps_ = false;
   }
 
-  bool take_seat() {
-    int seats = seats_;
-    while (seats > 0 && !seats_.compare_exchange_weak(seats, seats - 1)) {
-    }
-    return seats > 0;
-  }
-
-  [[noreturn]] void serve() {
-    const auto seated = [this] { return take_seat(); };
+  [[noreturn]] void serve(Worker& worker, Index own_range) {
+    const auto has_offer = [&] { return worker.offer != nullptr; };
     while (true) {
-      if (!spin_until(seated)) {
-        std::unique_lock lock(mutex_);
-        ++sleepers_;
-        if (seats_ == 0) seat_offered_.wait(lock);
-        --sleepers_;
-        continue;
+      if (!spin_until(has_offer)) {
+        std::unique_lock lock(worker.mutex);
+        worker.sleeps = true;
+        // Even if the offer is gone by now, another call is likely to follow.
+        if (!has_offer()) worker.job_offered.wait(lock);
+        worker.sleeps = false;
       }
-      job_->take_part(nullptr);
+      Job* job = worker.offer.exchange(nullptr);
+      if (job == nullptr) continue;
+      job->take_part(own_range, nullptr);
       ++finished_;
       if (caller_sleeps_) {
         const std::scoped_lock lock(mutex_);
@@ -123,14 +149,11 @@ class Pool {
   }
 
   std::atomic<bool> in_use_{false};
-  int workers_ = 0;
-  Job* job_ = nullptr;
-  std::atomic<int> seats_{0};
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<TaskSource::Range> ranges_;
   std::atomic<int> finished_{0};
-  std::atomic<int> sleepers_{0};
   std::atomic<bool> caller_sleeps_{false};
   std::mutex mutex_;
-  std::condition_variable seat_offered_;
   std::condition_variable worker_finished_;
 };
 
@@ -146,7 +169,7 @@ void detail::run_parallel(Index tasks, int threads, void (*work)(const void*, Ta
   Job job(tasks, work, context);
   InterruptPoller poller;
   const int helpers = static_cast<int>(lesser(threads, tasks)) - 1;
-  if (helpers <= 0 || !pool->try_run(job, helpers, poller)) job.take_part(&poller);
+  if (helpers <= 0 || !pool->try_run(job, helpers, poller)) job.take_part(0, &poller);
   job.rethrow_failure();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "core/index.hpp"
 #include "core/interrupt.hpp"
@@ -9,20 +10,36 @@
 namespace tilegemm {
 
 // One thread's share of a parallel loop: it hands out tasks until none is left.
+//
+// Each thread starts on its own range of the tasks, and then moves on to the others. So from one
+// call to the next it meets the data that is in its own cache.
 class TaskSource {
  public:
-  struct Shared {
-    Index count;
+  struct alignas(2 * kCacheLine) Range {
     std::atomic<Index> next{0};
+    Index end = 0;
+  };
+
+  struct Shared {
+    std::span<Range> ranges;
+    std::atomic<Index> unfinished_ranges{0};
     std::atomic<bool> cancelled{false};
   };
 
   // Only the calling thread has a `poller`.
-  TaskSource(Shared& shared, InterruptPoller* poller) : shared_(shared), poller_(poller) {}
+  TaskSource(Shared& shared, Index own_range, InterruptPoller* poller)
+      : shared_(shared), range_(own_range), poller_(poller) {}
 
   bool next(Index& task) {
-    task = shared_.next.fetch_add(1, std::memory_order_relaxed);
-    return task < shared_.count;
+    const Index ranges = std::ssize(shared_.ranges);
+    for (; tried_ < ranges && shared_.unfinished_ranges > 0 && !shared_.cancelled; ++tried_) {
+      const Index place = range_ + tried_;
+      Range& range = shared_.ranges[place < ranges ? place : place - ranges];
+      task = range.next.fetch_add(1, std::memory_order_relaxed);
+      if (task == range.end - 1) --shared_.unfinished_ranges;
+      if (task < range.end) return true;
+    }
+    return false;
   }
 
   // Call between pieces of a task, with their rough count of operations. Throws once the loop is
@@ -38,6 +55,8 @@ class TaskSource {
 
  private:
   Shared& shared_;
+  Index range_;
+  Index tried_ = 0;
   InterruptPoller* poller_;
   Index unchecked_ = 0;
 };
