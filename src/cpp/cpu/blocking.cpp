@@ -8,6 +8,8 @@ namespace {
 
 constexpr Index kMaxChunkDepth = 4096;
 constexpr Index kStripRows = 48;
+// With more rows, reading `b` is a small part of the time.
+constexpr Index kMostRowsToPrefetch = 192;
 
 // Bytes of packed operand for each step along K, in one row of `a` or one column of `b`.
 Index element_bytes(const Problem& problem, const Kernel& kernel) {
@@ -24,6 +26,22 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   plan.slices = greater(ceil_div(problem.k, plan.slice_depth), 1);
 }
 
+// Whether `b` comes from beyond the core's caches, in rows that the kernel can fetch in advance.
+bool can_prefetch_b(const Problem& problem, const Machine& machine, const Plan& plan) {
+  const Matrix& b = problem.matrices[kB];
+  return can_look_ahead(plan.kernel->format) && !is_complex(problem.accumulator) &&
+         !plan.uses_dot_kernel && !problem.has_packed_b() && b.rows_contiguous() && problem.m > 2 &&
+         problem.n * problem.k * size_of(b.type) >= 4 * machine.level2_bytes;
+}
+
+// Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
+// Rows that are fetched in advance can wait in the next cache.
+Index stream_depth(const Machine& machine, const Plan& plan) {
+  const Index group = plan.kernel->info().group;
+  if (plan.prefetches_b) return 32;
+  return group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16 * group;
+}
+
 bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
@@ -34,10 +52,8 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   }
   Plan stream = plan;
   stream.path = Path::Stream;
-  // Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
-  stream.chunk_depth =
-      (plan.kernel->info().group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16) *
-      plan.kernel->info().group;
+  stream.prefetches_b = can_prefetch_b(problem, machine, plan);
+  stream.chunk_depth = stream_depth(machine, stream);
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -45,12 +61,23 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   // Chunks this short would lose accuracy in a long slice.
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
   const Index sums_per_col = problem.m * size_of(problem.accumulator);
-  stream.block_cols = lesser(machine.level2_bytes, kMiB) / 2 / greater(sums_per_col, 32);
+  stream.block_cols = 128 * kKiB / greater(sums_per_col, 8);
   // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
   if (problem.m > 4) stream.packs_a = true;
   stream.strip_rows = problem.m;
   plan = stream;
   return true;
+}
+
+Index strip_rows(const Problem& problem, const Plan& plan) {
+  const Kernel& kernel = *plan.kernel;
+  if (kernel.depth_step > 1) return kernel.tile_rows;
+  if (!plan.writes_out_directly || problem.k > 64) return kStripRows;
+  // Narrow, shallow rows are so little work that starting a strip would count.
+  if (problem.n <= kernel.tile_cols && !plan.packs_a) return 4 * kStripRows;
+  // Where stores are most of the work, rows that share a cache set are written few at a time.
+  const bool shares_sets = problem.matrices[kOut].row_stride % (4 * kKiB) == 0;
+  return shares_sets && problem.k <= 8 ? 2 * kernel.tile_rows : kStripRows;
 }
 
 void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
@@ -60,7 +87,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   const Index depth_step =
       greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
   // Larger blocks pay only by packing `a` less often, and a second thread may share the cache.
-  const Index b_budget =
+  Index b_budget =
       std::clamp(machine.level2_bytes / 2, 128 * kKiB, plan.packs_a ? kMiB : 512 * kKiB);
   const Index tile_cols = kernel.tile_cols / parts;
 
@@ -69,6 +96,12 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
     plan.path = Path::Dot;
     plan.block_cols = problem.n;
     depth_limit = b_budget / 2 / (problem.n * parts * bytes);
+  } else if (problem.m <= kMostRowsToPrefetch && problem.k >= 256 &&
+             can_prefetch_b(problem, machine, plan)) {
+    // Shallow blocks read `b` in long runs, and leave room in the cache for the next.
+    plan.prefetches_b = true;
+    b_budget = lesser(b_budget, 256 * kKiB);
+    depth_limit = std::clamp(b_budget / (problem.n * bytes), round_up(problem.m, 64), Index{1024});
   } else {
     // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
     const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
@@ -102,7 +135,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
       plan.reader = Reader::Plain;
     }
   }
-  plan.strip_rows = kernel.depth_step > 1 ? kernel.tile_rows : kStripRows;
+  plan.strip_rows = strip_rows(problem, plan);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;

@@ -6,50 +6,13 @@
 #include "core/work_sharing.hpp"
 #include "cpu/epilogue.hpp"
 #include "cpu/float_mode.hpp"
+#include "cpu/in_place.hpp"
 #include "cpu/packing.hpp"
 #include "cpu/scratch.hpp"
+#include "cpu/slice_sums.hpp"
 
 namespace tilegemm::cpu {
 namespace {
-
-// Products `first` to `last` of the batch, on the Small path.
-void multiply_in_place(const Problem& problem, const Plan& plan, Index first, Index last) {
-  const Kernel& kernel = *plan.kernel;
-  const Multiply multiply = plan.multiply();
-  const Matrices& layout = problem.matrices;
-  Block block{
-      .rows = problem.m,
-      .cols = problem.n,
-      .depth = kernel.info().group == 1 ? problem.k : problem.k / kernel.info().group,
-      .a = layout[kA].data(),
-      .a_stride = layout[kA].row_stride,
-      .b = layout[kB].data(),
-      .b_stride = plan.uses_dot_kernel ? layout[kB].col_stride : layout[kB].row_stride,
-      .b_panel_stride = problem.has_packed_b() ? problem.b_panels.stride
-                                               : kernel.tile_cols * layout[kB].col_stride,
-      .addend = nullptr,
-      .addend_stride = 0,
-      .sums = layout[kOut].data(),
-      .sums_stride = layout[kOut].row_stride,
-      .prefetches_sums = plan.prefetches_out,
-  };
-  if (problem.batch_rank == 0) {
-    multiply(block);
-    return;
-  }
-  const BatchAxis& inner = problem.batch[problem.batch_rank - 1];
-  while (first < last) {
-    const Matrices item = problem.item(first);
-    const Index run = lesser(last - first, inner.extent - first % inner.extent);
-    for (Index i = 0; i < run; ++i) {
-      block.a = item[kA].data() + i * inner.strides[kA];
-      block.b = item[kB].data() + i * inner.strides[kB];
-      block.sums = item[kOut].data() + i * inner.strides[kOut];
-      multiply(block);
-    }
-    first += run;
-  }
-}
 
 // Tasks share nothing that they write, so no thread waits for another until the tasks run out.
 class Tasks {
@@ -63,33 +26,17 @@ class Tasks {
         items_(problem.batch_count()),
         blocks_down_(ceil_div(problem.m, plan.block_rows)),
         blocks_across_(ceil_div(problem.n, plan.block_cols)),
-        slice_bytes_(plan.slices > 1 ? items_ * problem.m * problem.n * sum_size_ : 0),
-        slice_memory_(plan.slices * slice_bytes_),
-        slice_sums_(slice_memory_.take(0)) {}
+        slice_sums_(problem, plan) {}
 
   void run() const {
     const Index count =
         ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
     WorkSharing<Chunk> sharing(shares_rows() ? plan_.threads : 0);
     run_parallel(count, plan_.threads, [&](TaskSource& source) { multiply(source, sharing); });
-    if (plan_.slices == 1) return;
-    const Index pieces =
-        items_ * ceil_div(problem_.m, piece_rows()) * ceil_div(problem_.n, kPieceSums);
-    const bool is_worth_threads = plan_.slices * slice_bytes_ > 128 * kKiB;
-    run_parallel(pieces, is_worth_threads ? plan_.threads : 1,
-                 [this](TaskSource& source) { add_slices(source); });
+    if (plan_.slices > 1) slice_sums_.finish(functions_);
   }
 
  private:
-  static constexpr Index kPieceSums = 1024;
-
-  struct Place {
-    Index item;
-    Index slice;
-    Index row;
-    Index col;
-  };
-
   // One chunk of K for one block, with its part of `b` ready for the kernel.
   struct Chunk {
     Matrices item;
@@ -123,12 +70,6 @@ class Tasks {
   [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
   [[nodiscard]] bool shares_rows() const {
     return plan_.shared_rows > 0 && plan_.path != Path::Small;
-  }
-  [[nodiscard]] Index piece_rows() const { return greater(kPieceSums / problem_.n, 1); }
-
-  [[nodiscard]] std::byte* slice_sums_at(const Place& place) const {
-    return slice_sums_ + place.slice * slice_bytes_ +
-           ((place.item * problem_.m + place.row) * problem_.n + place.col) * sum_size_;
   }
 
   void multiply(TaskSource& source, WorkSharing<Chunk>& sharing) const {
@@ -188,6 +129,19 @@ class Tasks {
     } while (chunk.k < end);
   }
 
+  // Packed weights are fetched a panel ahead, by the first strip to read them. Any other `b` is
+  // fetched a chunk ahead, where it lies.
+  [[nodiscard]] Lookahead lookahead(const Chunk& chunk, Index strip, Index rows) const {
+    const Block& block = chunk.block;
+    if (problem_.has_packed_b() && !plan_.packs_b && strip == 0) {
+      return {block.b + block.b_panel_stride, block.b_stride, block.b_panel_stride, 0, rows};
+    }
+    if (!plan_.prefetches_b || chunk.is_last) return {};
+    const Matrix next = chunk.item[kB].at(chunk.k + chunk.depth, chunk.place.col);
+    return {next.data(), next.row_stride, plan_.kernel->tile_cols * next.col_stride, strip,
+            chunk.rows};
+  }
+
   void multiply_rows(const Chunk& chunk, Index first, Index end, const Worker& worker) const {
     const Matrices& item = chunk.item;
     const Place& place = chunk.place;
@@ -204,13 +158,13 @@ class Tasks {
       const Index row = place.row + strip;
       std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
       block.rows = lesser(plan_.strip_rows, end - strip);
-      block.streams_b = strip == 0 && problem_.has_packed_b() && !plan_.packs_b;
+      block.ahead = lookahead(chunk, strip, block.rows);
       block.addend = chunk.is_first ? nullptr : running;
       block.sums = running;
       block.sums_stride = row_bytes;
       if (chunk.is_last && plan_.slices > 1) {
-        block.sums = slice_sums_at({place.item, place.slice, row, place.col});
-        block.sums_stride = problem_.n * sum_size_;
+        block.sums = slice_sums_.at({place.item, place.slice, row, place.col});
+        block.sums_stride = slice_sums_.row_stride();
       } else if (chunk.is_last && (plan_.writes_out_directly || finishes_in_out)) {
         block.sums = item[kOut].at(row, place.col).data();
         block.sums_stride = item[kOut].row_stride;
@@ -227,25 +181,6 @@ class Tasks {
     }
   }
 
-  void add_slices(TaskSource& source) const {
-    const StandardFloatMode mode;
-    const SumFunctions& arithmetic = functions_.sum_functions(problem_.accumulator);
-    const Index across = ceil_div(problem_.n, kPieceSums);
-    const Index down = ceil_div(problem_.m, piece_rows());
-    for (Index task = 0; source.next(task);) {
-      const Place place{task / across / down, 0, task / across % down * piece_rows(),
-                        task % across * kPieceSums};
-      const Index rows = lesser(piece_rows(), problem_.m - place.row);
-      const Index cols = lesser(kPieceSums, problem_.n - place.col);
-      std::byte* sums = slice_sums_at(place);
-      for (Index slice = 1; slice < plan_.slices; ++slice) {
-        arithmetic.add(sums, rows * cols, sums + slice * slice_bytes_, Scalar{});
-      }
-      finish_sums(problem_, functions_, problem_.item(place.item), place.row, place.col, sums, rows,
-                  cols);
-    }
-  }
-
   const Problem& problem_;
   const Plan& plan_;
   const VectorFunctions& functions_;
@@ -254,9 +189,7 @@ class Tasks {
   Index items_;
   Index blocks_down_;
   Index blocks_across_;
-  Index slice_bytes_;
-  Scratch slice_memory_;
-  std::byte* slice_sums_;
+  SliceSums slice_sums_;
 };
 
 }  // namespace

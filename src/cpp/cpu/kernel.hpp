@@ -18,6 +18,9 @@ inline constexpr int kFormatCount = 9;
 
 constexpr bool is_scaled(Format format) { return format >= Format::Q8x2; }
 
+// Whether the kernels heed `Block::ahead`.
+constexpr bool can_look_ahead(Format format) { return format <= Format::F64; }
+
 // How a float32 kernel takes the operand that it streams, which is `b` for an outer product and
 // `a` for a dot product. All but `Plain` widen it in registers, so that it need not be packed.
 enum class Reader : std::uint8_t { Plain, F16, BF16, Q8 };
@@ -41,6 +44,16 @@ inline constexpr std::array<FormatInfo, kFormatCount> kFormats{{
     {"q8x2", DType::I16, 2, 4},
     {"q8x4", DType::I8, 4, 4},
 }};
+
+// Panels of `b`, as deep as the block's, that will soon be read from memory. Fetching them is
+// spread over `rows` rows of `a`, of which the block's first is number `first_row`.
+struct Lookahead {
+  const std::byte* panels;  // Null if there are none.
+  Index stride;
+  Index panel_stride;
+  Index first_row;
+  Index rows;
+};
 
 // sums = addend + a b, with all sizes in lanes and all strides in bytes. Nothing need be aligned,
 // and nothing outside the block is read or written.
@@ -70,7 +83,7 @@ struct Block {
   Index sums_stride;
   const std::byte* a_scales;
   Index a_scales_stride;
-  bool streams_b;        // A hint that the panels are contiguous and come straight from memory.
+  Lookahead ahead;
   bool prefetches_sums;  // A hint to ask for their cache lines before multiplying.
 };
 

@@ -12,8 +12,8 @@ struct OuterProductTile {
   using Sums = Vector[Rows][Vectors];
 
   static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);
-  static constexpr bool kCanStream =
-      K::kFormat <= Format::F64 && Rows > 2 && Vectors == K::kVectors && !Masked;
+  static constexpr bool kLooksAhead =
+      can_look_ahead(K::kFormat) && Rows > 2 && Vectors == K::kVectors && !Masked;
 
   template <class Body>
   TILEGEMM_INLINE static void for_each_vector(const Body& body) {
@@ -94,17 +94,22 @@ struct OuterProductTile {
     } else {
       const Index a_stride = block.a_stride;
       const std::byte* a = block.a + row * a_stride;
-      if (kCanStream && block.streams_b) {
-        // The tiles that share this panel each fetch their part of the next one.
-        const std::byte* next =
-            b + block.b_panel_stride + block.depth * block.b_stride * row / block.rows;
-        const Index pace = ceil_div(block.b_stride * Rows, block.rows);
+      if (const Lookahead& ahead = block.ahead; kLooksAhead && ahead.panels != nullptr) {
+        // The tiles that share this panel each fetch their part of a later one, at an even pace.
+        const Index stride = ahead.stride;
+        const std::byte* next = ahead.panels +
+                                col / (K::kVectors * K::kLanes) * ahead.panel_stride +
+                                block.depth * (ahead.first_row + row) / ahead.rows * stride;
+        const Index all_rows = ahead.rows;
+        Index wait = 0;
         add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail,
                   [&]() __attribute__((always_inline)) {
-                    unroll<ceil_div(kRowLines, 2)>(TILEGEMM_UNROLLED(line) {
+                    if ((wait -= Rows) >= 0) return;
+                    wait += all_rows;
+                    unroll<kRowLines>(TILEGEMM_UNROLLED(line) {
                       __builtin_prefetch(next + line * kCacheLine, 0, 2);
                     });
-                    next += pace;
+                    next += stride;
                   });
       } else {
         add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [] {});
