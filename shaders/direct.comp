@@ -60,6 +60,9 @@ void add_slice(uint run, uint end) {
       }
     }
   }
+  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * LANES) {
+    [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) { add_terms(run, part, 4, true); }
+  }
   for (; run < end; run += RUN_LENGTH * LANES) {
     for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) {
       add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);

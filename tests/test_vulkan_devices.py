@@ -111,7 +111,13 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
         ("register", (128, 128, 8, 8, 8, 2)),
         ("register", (128, 64, 16, 8, 8, 1)),
         ("register", (64, 64, 16, 8, 4, 1)),
-        ("register", (32, 64, 16, 4, 4, 2)),
+        ("register", (64, 64, 16, 4, 4, 1)),
+        ("register", (32, 64, 32, 4, 4, 1)),
+        ("register", (32, 32, 32, 4, 4, 1)),
+        ("register", (16, 64, 32, 4, 4, 1)),
+        ("register", (64, 16, 32, 4, 4, 1)),
+        ("register", (16, 128, 16, 4, 4, 1)),
+        ("register", (128, 16, 16, 4, 4, 1)),
         ("register", (32, 32, 8, 4, 4, 1)),
         ("coopmat", (128, 128, 32, 64, 64, 1)),
         ("coopmat", (64, 16, 32, 16, 16, 1)),
@@ -131,6 +137,11 @@ def test_tile_geometries_with_spare_subgroups(pretend, family, tile):
         assert plan.kernel.startswith(family) == has_family
         assert plan.tile[2] in (tile[2], tile[2] // 2) or not has_family  # Halved for 8-deep units.
         assert_product(tg.gemm(a, b, device="vulkan"), a, b)
+        # Rows of an odd length take the epilogue that spreads its quads.
+        c, bias = random_array(rng, (130, 131)), random_array(rng, (131,))
+        out = tg.empty((130, 131), "f4", "vulkan")
+        tg.gemm(a, b[:, :131], c=c, bias=bias, out=out)
+        assert_product(np.asarray(out), a, b[:, :131], c=c, bias=bias, dtype="f4")
     finally:
         _tilegemm.select_gpu_kernel("")
 

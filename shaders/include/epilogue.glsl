@@ -30,7 +30,7 @@ uint partial_index(uint slice, uint item, uint row, uint col) {
   return ((slice * args.items + item) * args.m + row) * ceil_div(args.n, 4) + col / 4;
 }
 
-uint columns_from(uint col) { return N_FITS ? 4 : min(4, args.n - col); }
+uint columns_from(uint col) { return N_FITS ? 4 : min(4, ceil_div(args.n - col, QUAD_STEP)); }
 
 uint element_index(Layout matrix, uint item, uint row, uint col) {
   return item_offset(matrix, item) + row * matrix.row + col * matrix.col;
@@ -42,20 +42,22 @@ void finish(uint item, uint row, uint col, QUAD sums) {
     [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], alpha); }
   }
   if (C_TYPE != ABSENT) {
-    const QUAD terms = c_read_quad(element_index(args.c, item, row, col), args.c.col, count, false);
+    const QUAD terms =
+        c_read_quad(element_index(args.c, item, row, col), QUAD_STEP * args.c.col, count, false);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       sums[i] += has_flag(HAS_BETA) ? scaled(terms[i], beta) : terms[i];
     }
   }
   if (BIAS_TYPE != ABSENT) {
-    sums += bias_read_quad(element_index(args.bias, item, row, col), args.bias.col, count, false);
+    sums += bias_read_quad(element_index(args.bias, item, row, col), QUAD_STEP * args.bias.col,
+                           count, false);
   }
   uvec4 bits[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = encode(activate(sums[i])); }
   write_quad_bits(item, row, col, bits, count);
 }
 
-// Takes the sums of one slice of K for four neighbours in a row, which may lie outside the result.
+// Takes the sums of one slice of K for one quad of a row, which may lie outside the result.
 void emit(uint slice, uint item, uint row, uint col, QUAD sums) {
   if ((!M_FITS && row >= args.m) || (!N_FITS && col >= args.n)) return;
   if (has_flag(ADDS_PARTIAL_SUMS)) sums += partial_sums[partial_index(slice, item, row, col)];

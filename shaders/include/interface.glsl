@@ -44,6 +44,9 @@ layout(constant_id = 27) const uint PLANES = 1;
 // Whether an operand's runs have no gaps, aligned or not.
 layout(constant_id = 28) const bool A_CONTIGUOUS = false;
 layout(constant_id = 29) const bool B_CONTIGUOUS = false;
+// Columns from one sum of a finished quad to the next. Where one store cannot take a quad, a tile
+// spreads them, so that neighbouring threads still write neighbouring elements.
+layout(constant_id = 30) const uint QUAD_STEP = 1;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {

@@ -62,7 +62,7 @@ void write_bits(uint index, uvec4 bits) {
   }
 }
 
-// Stores the first `count` of four neighbours in a row.
+// Stores the first `count` of a quad.
 void write_quad_bits(uint item, uint row, uint col, uvec4 bits[4], uint count) {
   const uint index = item_offset(args.result, item) + row * args.result.row + col * args.result.col;
   const uvec4 words = uvec4(bits[0].x, bits[1].x, bits[2].x, bits[3].x);
@@ -78,6 +78,6 @@ void write_quad_bits(uint item, uint row, uint col, uvec4 bits[4], uint count) {
     return;
   }
   [[unroll]] for (uint i = 0; i < 4; ++i) {
-    if (i < count) write_bits(index + i * args.result.col, bits[i]);
+    if (i < count) write_bits(index + i * QUAD_STEP * args.result.col, bits[i]);
   }
 }

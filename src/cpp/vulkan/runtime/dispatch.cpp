@@ -32,6 +32,19 @@ std::string shader_name(const Dispatch& dispatch) {
   }
 }
 
+Index quad_step(const Dispatch& dispatch) {
+  // Partial sums are kept as quads of neighbours.
+  if (dispatch.plan.family != Family::Register || !dispatch.finishes ||
+      dispatch.adds_partial_sums) {
+    return 1;
+  }
+  const View& out = dispatch.views[kOut];
+  const Index size = size_of(out.type);
+  // Narrower elements are merged into words, for which neighbouring threads would contend.
+  const bool spreads = size > 4 || (size == 4 && !out.has_aligned_runs(kN, 4, dispatch.size));
+  return spreads ? dispatch.plan.tile.n / 4 : 1;
+}
+
 Constants constants_for(const Dispatch& dispatch) {
   const Plan& plan = dispatch.plan;
   const Tile& tile = plan.tile;
@@ -52,6 +65,7 @@ Constants constants_for(const Dispatch& dispatch) {
       .is_copy = word(dispatch.problem.is_copy),
       .run_length = word(plan.run_length),
       .planes = word(plan.planes),
+      .quad_step = word(quad_step(dispatch)),
   };
   for (const Role role : kRoles) {
     constants.types[role] = reads(dispatch, role) ? type_of(dispatch.views[role]) : kAbsentType;

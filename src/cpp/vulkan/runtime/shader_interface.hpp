@@ -37,6 +37,7 @@ struct Constants {
   std::uint32_t run_length;
   std::uint32_t planes;
   std::array<std::uint32_t, 2> operand_contiguous;
+  std::uint32_t quad_step;
 };
 
 struct Layout {

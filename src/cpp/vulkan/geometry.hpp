@@ -1,0 +1,15 @@
+// Divides a product among workgroups and threads, once its shader family is chosen.
+#pragma once
+
+#include "vulkan/plan.hpp"
+
+namespace tilegemm::vulkan {
+
+// For a tiled family. Returns false if no tile fits the device.
+bool choose_tile(const Problem& problem, const Description& device,
+                 const std::optional<Tile>& forced, Plan& plan);
+
+// For a family of the direct shader.
+void choose_lanes(const Problem& problem, const Description& device, Plan& plan);
+
+}  // namespace tilegemm::vulkan
