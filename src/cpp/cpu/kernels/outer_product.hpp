@@ -104,7 +104,8 @@ struct OuterProductTile {
         Index wait = 0;
         add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail,
                   [&]() __attribute__((always_inline)) {
-                    if ((wait -= Rows) >= 0) return;
+                    wait -= Rows;
+                    if (wait >= 0) return;
                     wait += all_rows;
                     unroll<kRowLines>(TILEGEMM_UNROLLED(line) {
                       __builtin_prefetch(next + line * kCacheLine, 0, 2);

@@ -57,7 +57,6 @@ struct Rearranger {
   TILEGEMM_INLINE static void regroup(const std::byte* __restrict from, std::byte* __restrict to,
                                       Index line_stride, Index count) {
     constexpr Index kSize = sizeof(T);
-#pragma GCC ivdep
     for (Index i = 0; i < count; ++i) {
       for (Index line = 0; line < Lines; ++line) {
         const Index grouped = (i * Lines + line) * kSize;
