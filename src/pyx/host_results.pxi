@@ -85,13 +85,22 @@ cdef inline cnp.ndarray new_plain_array(Shape& shape, DType type):
     )
 
 
-cdef inline cnp.ndarray new_host_array(Shape& shape, DType type):
+cdef inline bint repays_aligning(Shape& shape, DType type) noexcept:
     cdef double size = native.size_of(type)
     cdef int axis
     for axis in range(shape.ndim):
         size *= shape.extents.data()[axis]
+    if size < LEAST_ALIGNED_BYTES:
+        return False
+    # After a row of any other length, the next one is off again.
+    return <size_t>shape.extents.data()[shape.ndim - 1] * native.size_of(type) % 32 == 0
+
+
+cdef inline cnp.ndarray new_host_array(Shape& shape, DType type):
     # A program that has chosen its own allocator keeps it.
-    if size < LEAST_ALIGNED_BYTES or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
+    if not (
+        repays_aligning(shape, type) and PyDataMem_GetHandler() is <object>PyDataMem_DefaultHandler
+    ):
         return new_plain_array(shape, type)
     previous = PyDataMem_SetHandler(aligning_handler)
     try:

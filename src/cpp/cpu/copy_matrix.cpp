@@ -27,7 +27,7 @@ void rearrange(const VectorFunctions& functions, const Matrix& from, const Matri
   const bool is_grouped =
       rows < cols ? from.col_stride == rows * size : to.row_stride == cols * size;
   if (from.swapped == to.swapped && from.cols_contiguous() && to.rows_contiguous() &&
-      lesser(rows, cols) >= (is_grouped && size >= 4 ? 2 : kWidestGroup)) {
+      lesser(rows, cols) >= (is_grouped && size >= 4 ? 2 : kSmallestSquare)) {
     functions.transposer(size)(
         {from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
   } else {

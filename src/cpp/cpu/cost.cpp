@@ -18,8 +18,12 @@ double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   if (matrix.rows_contiguous() && cols >= 8) {
     element = kCopyByte * real(size_of(matrix.type));
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
-    element = std::max(lesser(rows, cols) > 1 ? kTransposeElement : kGatherElement,
-                       2 * kCopyByte * real(size_of(matrix.type)));
+    const Index size = size_of(matrix.type);
+    const Index lines = lesser(rows, cols);
+    const bool is_grouped = lines > 1 && size >= 4 &&
+                            (rows < cols ? matrix.col_stride : matrix.row_stride) == lines * size;
+    element = std::max(lines >= kSmallestSquare || is_grouped ? kTransposeElement : kGatherElement,
+                       2 * kCopyByte * real(size));
   }
   return kPackCall + element * real(rows) * real(cols);
 }

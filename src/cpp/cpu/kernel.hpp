@@ -139,8 +139,9 @@ struct SumFunctions {
   void (*activate)(std::byte* sums, Index count, Activation activation);
 };
 
-// Up to this many lines are transposed quickly only if their elements lie in groups, end to end.
-inline constexpr Index kWidestGroup = 4;
+// The least side of a square that is transposed in registers. Fewer lines are transposed quickly
+// only if their elements have 32 or 64 bits and lie in groups, end to end.
+inline constexpr Index kSmallestSquare = 4;
 
 // Everything but the products that is worth compiling for each instruction set.
 struct VectorFunctions {

@@ -6,7 +6,7 @@
 namespace tilegemm::cpu {
 
 template <class K, Reader R, int Rows, int Cols>
-TILEGEMM_INLINE void dot_product_tile(const Block& block, Index row, Index col) {
+[[gnu::noinline]] void dot_product_tile(const Block& block, Index row, Index col) {
   using A = Reading<K, R>;
   using Vector = K::Vector;
   using Lane = K::Lane;
@@ -52,6 +52,7 @@ TILEGEMM_INLINE void dot_product_tile(const Block& block, Index row, Index col) 
     store(reinterpret_cast<std::byte*>(totals + kFirst),
           sum_lanes_of_each<typename K::Isa, lesser(kSums - kFirst, K::kLanes)>(tile + kFirst));
   });
+  const Block local = block;  // Or each store would make the compiler read it again.
   for (Index r = 0; r < Rows; ++r) {
     for (Index c = 0; c < Cols; ++c) {
       Lane total = totals[r * Cols + c];
@@ -59,29 +60,21 @@ TILEGEMM_INLINE void dot_product_tile(const Block& block, Index row, Index col) 
       if constexpr (K::kHasCorrections) {
         total += load<Lane>(a + r * a_stride) + load<Lane>(b + c * b_stride);
       }
-      if (block.addend != nullptr) {
-        total += load<Lane>(block.addend + (row + r) * block.addend_stride + offset);
+      if (local.addend != nullptr) {
+        total += load<Lane>(local.addend + (row + r) * local.addend_stride + offset);
       }
-      store(block.sums + (row + r) * block.sums_stride + offset, total);
+      store(local.sums + (row + r) * local.sums_stride + offset, total);
     }
   }
-}
-
-// Whole tiles from `row` up to `end`. Returns the first row that is left.
-template <class K, Reader R, int Rows, int Cols>
-[[gnu::noinline]] Index dot_product_tiles(const Block& block, Index row, Index end, Index col) {
-  const Block local = block;  // Or each store would make the compiler read it again.
-  for (; row + Rows <= end; row += Rows) dot_product_tile<K, R, Rows, Cols>(local, row, col);
-  return row;
 }
 
 // `Cols` columns of the rows from `row` up to `end`, in the tallest tiles that fit in registers.
 template <class K, Reader R, int Cols>
 void dot_product_cols(const Block& block, Index row, Index end, Index col) {
   constexpr int kRows = lesser(K::kRows, (K::Isa::kRegisters - Cols - 2) / Cols);
-  if (row + kRows <= end) row = dot_product_tiles<K, R, kRows, Cols>(block, row, end, col);
-  if (row + 2 <= end) row = dot_product_tiles<K, R, 2, Cols>(block, row, end, col);
-  if (row < end) dot_product_tiles<K, R, 1, Cols>(block, row, end, col);
+  for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(block, row, col);
+  for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(block, row, col);
+  if (row < end) dot_product_tile<K, R, 1, Cols>(block, row, col);
 }
 
 template <class K, Reader R>

@@ -72,7 +72,7 @@ struct Rearranger {
     constexpr Index kSize = sizeof(T);
     constexpr Index kLeastCount = 16;
     bool is_done = false;
-    unroll<kWidestGroup - 1>(TILEGEMM_UNROLLED(i) {
+    unroll<kSmallestSquare - 1>(TILEGEMM_UNROLLED(i) {
       constexpr Index kLines = i + 2;
       if (span.cols == kLines && span.from_stride == kLines * kSize && span.rows >= kLeastCount) {
         regroup<T, kLines, false>(span.from, span.to, span.to_stride, span.rows);
