@@ -35,11 +35,15 @@ bool can_prefetch_b(const Problem& problem, const Machine& machine, const Plan& 
 }
 
 // Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
-// Rows that are fetched in advance can wait in the next cache.
-Index stream_depth(const Machine& machine, const Plan& plan) {
+Index stream_depth(const Problem& problem, const Machine& machine, const Plan& plan) {
   const Index group = plan.kernel->info().group;
-  if (plan.prefetches_b) return 32;
-  return group == 1 && machine.level1_bytes <= 32 * kKiB ? 8 : 16 * group;
+  const bool has_few_ways = machine.level1_bytes <= 32 * kKiB;
+  if (!plan.prefetches_b) return group == 1 && has_few_ways ? 8 : 16 * group;
+  // Deep chunks visit the sums less often, which counts for more while the last cache holds `b`.
+  const Matrix& b = problem.matrices[kB];
+  const bool is_huge = size_of(b.type) >= 4 && problem.n * problem.k * size_of(b.type) >= 32 * kMiB;
+  if (!is_huge || b.row_stride % kKiB != 0) return 32;
+  return has_few_ways ? 8 : 12;
 }
 
 bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
@@ -53,7 +57,7 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   Plan stream = plan;
   stream.path = Path::Stream;
   stream.prefetches_b = can_prefetch_b(problem, machine, plan);
-  stream.chunk_depth = stream_depth(machine, stream);
+  stream.chunk_depth = stream_depth(problem, machine, stream);
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -69,7 +73,7 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   return true;
 }
 
-Index strip_rows(const Problem& problem, const Plan& plan) {
+Index strip_rows(const Problem& problem, const Machine& machine, const Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   if (kernel.depth_step > 1) return kernel.tile_rows;
   if (!plan.writes_out_directly || problem.k > 64) return kStripRows;
@@ -77,7 +81,8 @@ Index strip_rows(const Problem& problem, const Plan& plan) {
   if (problem.n <= kernel.tile_cols && !plan.packs_a) return 4 * kStripRows;
   // Where stores are most of the work, rows that share a cache set are written few at a time.
   const bool shares_sets = problem.matrices[kOut].row_stride % (4 * kKiB) == 0;
-  return shares_sets && problem.k <= 8 ? 2 * kernel.tile_rows : kStripRows;
+  return shares_sets && problem.k <= (machine.stalls_on_cold_stores ? 16 : 8) ? 2 * kernel.tile_rows
+                                                                              : kStripRows;
 }
 
 void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
@@ -135,7 +140,7 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
       plan.reader = Reader::Plain;
     }
   }
-  plan.strip_rows = strip_rows(problem, plan);
+  plan.strip_rows = strip_rows(problem, machine, plan);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;

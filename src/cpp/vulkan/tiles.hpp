@@ -17,7 +17,7 @@ struct TileChoice {
 // For 32-bit sums. Every device fits the last row, and that of the next table.
 inline constexpr std::array kRegisterTiles{
     TileChoice{{128, 128, 16, 8, 8, 2}, 170, 0.01, 39},
-    TileChoice{{128, 128, 8, 8, 8, 2}, 162, 0.01, 34},
+    TileChoice{{128, 128, 8, 8, 8, 2}, 162, 0.01, 36},
     TileChoice{{128, 64, 16, 8, 8, 1}, 158, 0.23, 40},
     TileChoice{{64, 64, 16, 8, 4, 1}, 149, 0.56, 31},
     TileChoice{{64, 64, 16, 4, 4, 1}, 121, 0.47, 21},
