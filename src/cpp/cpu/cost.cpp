@@ -11,7 +11,6 @@ constexpr double kGatherElement = 1;
 constexpr double kPackCall = 100;
 constexpr double kLaneReduction = 3;
 constexpr double kMultiplyAddLatency = 4;
-constexpr double kMemoryByte = 1.0 / 8;
 
 double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
   double element = kGatherElement;
@@ -67,7 +66,7 @@ double estimate_cycles(const Problem& problem, const Plan& plan) {
   }
   constexpr double kKernelCall = 15;
   return real(problem.batch_count()) *
-         (kKernelCall + std::max(item_cycles(problem, plan), bytes * kMemoryByte / 4));
+         (kKernelCall + std::max(item_cycles(problem, plan), bytes * kCopyByte));
 }
 
 }  // namespace tilegemm::cpu
