@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -110,6 +111,7 @@ void read_processor(Host& host) {
 
 Host describe_host() {
   Host host;
+  host.cores = greater(std::thread::hardware_concurrency(), 1);
   read_processor(host);
   return host;
 }

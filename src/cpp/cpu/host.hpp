@@ -21,6 +21,7 @@ enum Feature : std::uint8_t {
 struct Host {
   std::string name = "CPU";
   unsigned features = 0;
+  Index cores = 1;
   Index level1_bytes = 32 * kKiB;  // One core's data caches, with values for CPUs that do not tell.
   Index level2_bytes = 512 * kKiB;
   bool stalls_on_cold_stores = false;  // It does not fetch their cache lines early by itself.
