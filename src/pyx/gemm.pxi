@@ -110,21 +110,22 @@ cdef object evaluate(
         b = take_array(b, "b", call.b, &home)  # Only this one layout has kernels for panels.
         call.b_panels.cols = 0
     cdef Index[native.kMaxDims] strides
+    cdef Index result_bytes = 0
     cdef Problem problem
     cdef bint keeps_out = call.has_out and not native.out_may_clobber_input(call)
     if not keeps_out:
-        describe_new_result(shape, call.types.result, strides, call.out)
+        result_bytes = describe_new_result(shape, call.types.result, strides, call.out)
     if place == AUTOMATIC:
         place = automatic_device(call)
     # A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
     if keeps_out and place != CPU and call.out.type != call.types.result:
         keeps_out = False
-        describe_new_result(shape, call.types.result, strides, call.out)
+        result_bytes = describe_new_result(shape, call.types.result, strides, call.out)
     if only_explains:
         return describe_plan(call, shape, place, result_home, keeps_out)
 
     if not keeps_out:
-        result = new_result(shape, result_home, call.out)
+        result = new_result(shape, result_bytes, result_home, call.out)
     native.normalise(call, problem)
     run(problem, place)
     if not call.has_out:
@@ -138,10 +139,10 @@ cdef object evaluate(
     return out
 
 
-cdef inline int describe_new_result(
+cdef inline Index describe_new_result(
     Shape& shape, DType type, Index* strides, Array& array
 ) except -1:
-    dense_strides(shape, type, strides)
+    """Returns the result's bytes."""
     array.address = 0
     array.memory = NULL
     array.ndim = shape.ndim
@@ -149,15 +150,15 @@ cdef inline int describe_new_result(
     array.strides = strides
     array.type = type
     array.swapped = False
-    return 0
+    return dense_strides(shape, type, strides)
 
 
-cdef inline object new_result(Shape& shape, int home, Array& array):
+cdef inline object new_result(Shape& shape, Index size, int home, Array& array):
     if home != CPU:
         on_device = new_device_array(shape, array.type, home)
         on_device.describe(array)
         return on_device
-    result = new_host_array(shape, array.type)
+    result = new_host_array(shape, array.type, size)
     array.address = <Index>cnp.PyArray_DATA(result)
     return result
 

@@ -28,7 +28,7 @@ cdef enum:
     CACHE_LINE = 64
 
 # Below this, changing allocators costs more than it saves.
-cdef double LEAST_ALIGNED_BYTES = 32 * 1024
+cdef Index LEAST_ALIGNED_BYTES = 32 * 1024
 
 # NumPy's allocator does the work, and keeps its huge pages. The byte before the data says how far
 # that is from the start of the allocation.
@@ -85,21 +85,18 @@ cdef inline cnp.ndarray new_plain_array(Shape& shape, DType type):
     )
 
 
-cdef inline bint repays_aligning(Shape& shape, DType type) noexcept:
-    cdef double size = native.size_of(type)
-    cdef int axis
-    for axis in range(shape.ndim):
-        size *= shape.extents.data()[axis]
+cdef inline bint repays_aligning(Shape& shape, DType type, Index size) noexcept:
     if size < LEAST_ALIGNED_BYTES:
         return False
     # After a row of any other length, the next one is off again.
     return <size_t>shape.extents.data()[shape.ndim - 1] * native.size_of(type) % 32 == 0
 
 
-cdef inline cnp.ndarray new_host_array(Shape& shape, DType type):
+cdef inline cnp.ndarray new_host_array(Shape& shape, DType type, Index size):
     # A program that has chosen its own allocator keeps it.
     if not (
-        repays_aligning(shape, type) and PyDataMem_GetHandler() is <object>PyDataMem_DefaultHandler
+        repays_aligning(shape, type, size)
+        and PyDataMem_GetHandler() is <object>PyDataMem_DefaultHandler
     ):
         return new_plain_array(shape, type)
     previous = PyDataMem_SetHandler(aligning_handler)

@@ -24,10 +24,8 @@ void convert_rows(const VectorFunctions& functions, const Matrix& from, const Ma
 void rearrange(const VectorFunctions& functions, const Matrix& from, const Matrix& to, Index rows,
                Index cols) {
   const Index size = size_of(from.type);
-  const bool is_grouped =
-      rows < cols ? from.col_stride == rows * size : to.row_stride == cols * size;
   if (from.swapped == to.swapped && from.cols_contiguous() && to.rows_contiguous() &&
-      lesser(rows, cols) >= (is_grouped && size >= 4 ? 2 : kSmallestSquare)) {
+      suits_transposer(lesser(rows, cols), size, rows < cols ? from.col_stride : to.row_stride)) {
     functions.transposer(size)(
         {from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
   } else {

@@ -18,11 +18,9 @@ double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
     element = kCopyByte * real(size_of(matrix.type));
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
     const Index size = size_of(matrix.type);
-    const Index lines = lesser(rows, cols);
-    const bool is_grouped = lines > 1 && size >= 4 &&
-                            (rows < cols ? matrix.col_stride : matrix.row_stride) == lines * size;
-    element = std::max(lines >= kSmallestSquare || is_grouped ? kTransposeElement : kGatherElement,
-                       2 * kCopyByte * real(size));
+    const bool is_quick = suits_transposer(lesser(rows, cols), size,
+                                           rows < cols ? matrix.col_stride : matrix.row_stride);
+    element = std::max(is_quick ? kTransposeElement : kGatherElement, 2 * kCopyByte * real(size));
   }
   return kPackCall + element * real(rows) * real(cols);
 }

@@ -7,7 +7,6 @@
 #include "cpu/epilogue.hpp"
 #include "cpu/float_mode.hpp"
 #include "cpu/in_place.hpp"
-#include "cpu/machine.hpp"
 #include "cpu/packing.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/slice_sums.hpp"
@@ -69,10 +68,7 @@ class Tasks {
   }
 
   [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
-  [[nodiscard]] bool shares_rows() const {
-    // With many threads to a core, those that wait to help would take time from those that work.
-    return plan_.shared_rows > 0 && plan_.path != Path::Small && plan_.threads <= 4 * host().cores;
-  }
+  [[nodiscard]] bool shares_rows() const { return plan_.shared_rows > 0; }
 
   void multiply(TaskSource& source, WorkSharing<Chunk>& sharing) const {
     const StandardFloatMode mode;

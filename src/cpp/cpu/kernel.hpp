@@ -139,9 +139,14 @@ struct SumFunctions {
   void (*activate)(std::byte* sums, Index count, Activation activation);
 };
 
-// The least side of a square that is transposed in registers. Fewer lines are transposed quickly
-// only if their elements have 32 or 64 bits and lie in groups, end to end.
+// The least side of a square that is transposed in registers.
 inline constexpr Index kSmallestSquare = 4;
+
+// Fewer lines suit the transposer only if their elements are wide and lie in groups, end to end.
+constexpr bool suits_transposer(Index lines, Index element_size, Index group_stride) {
+  return lines >= kSmallestSquare ||
+         (lines > 1 && element_size >= 4 && group_stride == lines * element_size);
+}
 
 // Everything but the products that is worth compiling for each instruction set.
 struct VectorFunctions {

@@ -35,7 +35,7 @@ bool can_run(const Row& row) {
 }
 
 Machine assemble(const std::string& cap) {
-  Machine assembled{nullptr, host().level1_bytes, host().level2_bytes,
+  Machine assembled{nullptr, host().cores, host().level1_bytes, host().level2_bytes,
                     host().stalls_on_cold_stores};
   for (const Row& row : kRows) {
     const bool cap_reached =

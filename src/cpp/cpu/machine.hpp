@@ -12,6 +12,7 @@ namespace tilegemm::cpu {
 // All that the planner knows about the CPU.
 struct Machine {
   const char* instruction_set = nullptr;
+  Index cores = 1;
   Index level1_bytes = 0;
   Index level2_bytes = 0;
   bool stalls_on_cold_stores = false;

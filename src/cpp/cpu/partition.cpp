@@ -14,16 +14,6 @@ constexpr double kCyclesPerTask = 30'000;
 // A block's sums wait in the thread's scratch memory between chunks of K.
 constexpr Index kBlockSumBytes = 2 * kMiB;
 
-// Whole strips, and enough of them to hide the cost of claiming them.
-Index rows_to_share(const Problem& problem, double cycles, const Plan& plan) {
-  if (plan.threads == 1 || plan.block_rows <= 2 * plan.strip_rows) return 0;
-  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
-                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
-  const double row_cycles = cycles / real(passes) / real(problem.m);
-  const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
-  return plan.block_rows > 2 * rows ? rows : 0;
-}
-
 }  // namespace
 
 void partition(const Problem& problem, double cycles, int max_threads, Plan& plan) {
@@ -85,7 +75,17 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   }
   plan.strip_rows = lesser(plan.strip_rows, plan.block_rows);
   plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
-  plan.shared_rows = rows_to_share(problem, cycles, plan);
+}
+
+Index rows_to_share(const Problem& problem, double cycles, Index cores, const Plan& plan) {
+  // With many threads to a core, those that wait to help would take time from those that work.
+  if (plan.threads == 1 || plan.threads > 4 * cores) return 0;
+  if (plan.path == Path::Small || plan.block_rows <= 2 * plan.strip_rows) return 0;
+  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
+                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
+  const double row_cycles = cycles / real(passes) / real(problem.m);
+  const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
+  return plan.block_rows > 2 * rows ? rows : 0;
 }
 
 }  // namespace tilegemm::cpu

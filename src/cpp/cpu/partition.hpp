@@ -9,4 +9,7 @@ namespace tilegemm::cpu {
 // the size of a task.
 void partition(const Problem& problem, double cycles, int max_threads, Plan& plan);
 
+// For `Plan::shared_rows`: whole strips, and enough of them to hide the cost of claiming them.
+Index rows_to_share(const Problem& problem, double cycles, Index cores, const Plan& plan);
+
 }  // namespace tilegemm::cpu

@@ -27,8 +27,7 @@ struct Plan {
   bool packs_b = false;
   bool out_can_hold_sums = false;
   bool writes_out_directly = false;  // It holds them, and they need no epilogue.
-  bool prefetches_b =
-      false;  // The kernel fetches the next chunk of `b` while it works on this one.
+  bool prefetches_b = false;         // The kernel fetches the next chunk as it multiplies.
   bool prefetches_out = false;
 
   // These fix the order of each sum, so they never depend on the thread count. A slice of K is

@@ -31,13 +31,15 @@ Plan make_plan(Problem& problem, const Machine& machine, int max_threads) {
 
   if (!problem.has_packed_b()) plan = cheapest_sketch(problem, machine, kernel);
   choose_blocking(problem, machine, plan);
-  partition(problem, estimate_cycles(problem, plan), max_threads, plan);
+  const double cycles = estimate_cycles(problem, plan);
+  partition(problem, cycles, max_threads, plan);
   const Index out_bytes =
       problem.batch_count() * problem.m * problem.n * size_of(problem.accumulator);
   plan.prefetches_out = machine.stalls_on_cold_stores && out_bytes > machine.level2_bytes;
   const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) &&
                            problem.n <= plan.block_cols && problem.k <= plan.chunk_depth;
   if (is_one_call && works_in_place(plan)) plan.path = Path::Small;
+  plan.shared_rows = rows_to_share(problem, cycles, machine.cores, plan);
   return plan;
 }
 

@@ -89,7 +89,8 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
                                                 : View::of(problem, kOut).minor_axis() == kM;
   if (plan.transposed) problem.transpose();
 
-  if (const auto unit = matrix_unit_for(problem, device); unit && plan.family == Family::Coopmat) {
+  if (const auto unit =
+          plan.family == Family::Coopmat ? matrix_unit_for(problem, device) : std::nullopt) {
     plan.fragment = unit->fragment;
     plan.planes = unit->planes;
     plan.run_length = 8;
