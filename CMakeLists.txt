@@ -17,6 +17,12 @@ endif()
 
 # A fused multiply-add rounds differently, so only the kernels may choose one.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+# GCC would clear small structures with an instruction that takes as long as a tiny product.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mstringop-strategy=libcall HAS_STRINGOP_STRATEGY)
+if(HAS_STRINGOP_STRATEGY)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)

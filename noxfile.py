@@ -1,6 +1,8 @@
 """`nox` runs the tests; .ci/run also runs the tagged sessions. Each fetches what it needs."""
 
 import functools
+import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -142,6 +144,19 @@ def sanitizers(session: nox.Session, checks: str) -> None:
 
 
 @nox.session(tags=["source"])
+def oldest_compiler(session: nox.Session) -> None:
+    """GCC 11 accepts every C++ file."""
+    session.install("ninja", *PROJECT["build-system"]["requires"])
+    options = ("CXX_COMPILER=g++-11", "CXX_COMPILER_LAUNCHER=", "EXPORT_COMPILE_COMMANDS=ON")
+    folder = cmake(session, "gcc11", *(f"-DCMAKE_{option}" for option in options))
+    generated = ("shaders", "_tilegemm.cpp")
+    session.run("cmake", "--build", folder, "--target", *generated, silent=True, external=True)
+    for unit in json.loads((folder / "compile_commands.json").read_text()):
+        with session.chdir(unit["directory"]):
+            session.run(*shlex.split(unit["command"]), "-fsyntax-only", external=True, log=False)
+
+
+@nox.session(tags=["source"])
 def arm(session: nox.Session) -> None:
     """The C++ core, cross-compiled and emulated."""
     options = ("SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
@@ -152,9 +167,11 @@ def arm(session: nox.Session) -> None:
 
 @nox.session(tags=["installed"])
 @nox.parametrize(
-    ("version", "numpy"), [("3.10", "numpy==1.24.*"), ("3.14", "numpy")], ids=["oldest", "newest"]
+    ("version", "pins"),
+    [("3.10", ["numpy==1.24.*", "dask==2024.1.0"]), ("3.14", [])],
+    ids=["oldest", "newest"],
 )
-def wheel(session: nox.Session, version: str, numpy: str) -> None:
+def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
     """The sdist builds a wheel that passes auditwheel, and the tests away from the checkout."""
     session.install("build", "auditwheel", "patchelf")
     work = Path(session.create_tmp()).resolve()
@@ -170,7 +187,7 @@ def wheel(session: nox.Session, version: str, numpy: str) -> None:
     [repaired] = (work / "repaired").iterdir()
     if repaired.stat().st_size >= 10_000_000:
         session.error(f"{repaired.name} is {repaired.stat().st_size} bytes; the limit is 10 MB")
-    python("-m", "pip", "install", repaired, numpy, *group("test"), silent=True)
+    python("-m", "pip", "install", repaired, *pins, *group("test"), silent=True)
 
     use_lavapipe(session)
     session.chdir(source)

@@ -22,11 +22,9 @@
 #endif
 
 #ifdef FRAGMENT_SUM
-#define SUM_I32
 #define ELEMENT_BITS 8
 #define CHUNK uvec2
 #else
-#define SUM_F32
 #define FRAGMENT_SUM float
 #define ELEMENT_BITS 16
 #define CHUNK uvec4
@@ -174,7 +172,10 @@ QUAD bounced_quad(uint line, uint quad) {
 #if ELEMENT_BITS == 16
   return uintBitsToFloat(stages[line + quad]);
 #else
-  return QUAD(stages[line + 2 * quad], stages[line + 2 * quad + 1]);
+  // One slice of K is too short to pass int32, so a wider accumulator gets exact terms.
+  const ivec4 exact = ivec4(stages[line + 2 * quad], stages[line + 2 * quad + 1]);
+  return QUAD(from_signed(exact.x), from_signed(exact.y), from_signed(exact.z),
+              from_signed(exact.w));
 #endif
 }
 

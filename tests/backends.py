@@ -1,19 +1,32 @@
 """The kernels under test. A missing GPU makes its tests fail, not skip."""
 
+import contextlib
+import functools
 from typing import NamedTuple
 
 import numpy as np
+from reference import BFLOAT16
 
 import tilegemm as tg
 from tilegemm import _tilegemm
 
 
 class Backend(NamedTuple):
+    """A kernel that is forced. Each call through it checks that this kernel is the one to run."""
+
     device: str
     kernel: str
 
     def __str__(self):
         return f"{self.device}-{self.kernel}"
+
+    @property
+    def real(self):
+        """A floating type that the kernel takes."""
+        return np.dtype("f2" if self.kernel == "coopmat" else "f4")
+
+    def takes(self, dtype):
+        return self.kernel != "coopmat" or np.dtype(dtype) in matrix_unit_types()
 
     def select(self):
         if self.device == "cpu":
@@ -22,17 +35,28 @@ class Backend(NamedTuple):
             _tilegemm.select_gpu_kernel(self.kernel)
 
     def gemm(self, a, b, **options):
+        self.explain(a, b, **options)
         return tg.gemm(a, b, device=self.device, **options)
 
     def explain(self, a, b, **options):
-        return tg.explain(a, b, device=self.device, **options)
+        plan = tg.explain(a, b, device=self.device, **options)
+        multiplies_nothing = plan.kernel.startswith(("empty", "finish"))
+        assert multiplies_nothing or plan.kernel.startswith(self.kernel), plan
+        return plan
 
 
 CPU_BACKENDS = [Backend("cpu", kernel) for kernel in _tilegemm.describe_cpu()["kernels"]]
-GPU_BACKENDS = [
-    Backend("vulkan", family)
-    for family in ("register", "coopmat", "gemv", "interleaved", "batched")
-]
+GPU_BACKENDS = [Backend("vulkan", family) for family in _tilegemm.GPU_FAMILIES]
+
+
+@functools.cache
+def matrix_unit_types():
+    """Only bfloat16 is optional: on a device that lacks the others, their tests fail."""
+    types = [np.dtype(code) for code in ("f2", "i1", "u1")]
+    with contextlib.suppress(tg.DeviceError):
+        x = np.ones((64, 64), BFLOAT16)
+        types += [BFLOAT16] * tg.explain(x, x, device="vulkan").kernel.startswith("coopmat")
+    return types
 
 
 def resident(array):

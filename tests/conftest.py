@@ -58,7 +58,18 @@ def _validation_layers_stay_silent(capfd):
     assert "Validation" not in printed, printed[:4000]
 
 
+def _kernel_takes_the_operands(item):
+    """A test names their type in its `dtype` parameter or its `operands` marker."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    forced = parameters.get("backend") or parameters.get("gpu")
+    marker = item.get_closest_marker("operands")
+    dtype = marker.args[0] if marker else parameters.get("dtype")
+    return forced is None or dtype is None or forced.takes(dtype)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items[:] = filter(_kernel_takes_the_operands, items)
     for item in items:
         if "vulkan" in item.nodeid.lower():
             item.add_marker(pytest.mark.vulkan)

@@ -15,7 +15,7 @@ def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
         env={name: value for name, value in (os.environ | environment).items() if value},
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=120,
         check=False,
     )
     assert (done.returncode, done.stderr) == (0, ""), f"status {done.returncode}: {done.stderr}"

@@ -44,17 +44,30 @@ def random_array(rng, shape, dtype="f4"):
     return np.asarray(values).astype(dtype)
 
 
-def result_type(a, b):
+def result_type(a, b, k=1):
     """NumPy's, but for the widening of small integers."""
+    a, b = np.dtype(a), np.dtype(b)
     promoted = np.matmul(np.ones((1, 1), a), np.ones((1, 1), b)).dtype
-    widest = max(np.dtype(a).itemsize, np.dtype(b).itemsize)
+    widest = max(a.itemsize, b.itemsize)
     if promoted.kind in "iu" and widest <= 2:
-        return np.dtype("i4" if widest == 1 else "i8")
+        largest = [1 if t.kind == "b" else max(-np.iinfo(t).min, np.iinfo(t).max) for t in (a, b)]
+        return np.dtype("i4" if widest == 1 and k * math.prod(largest) < 2**31 else "i8")
     return promoted
 
 
 def _transposed(array, wanted):
     return np.swapaxes(array, -1, -2) if wanted and np.ndim(array) >= 2 else array
+
+
+def _sum_error(k, total, magnitudes):
+    """The most that rounding may move a sum of `k` terms, in units of epsilon.
+
+    Terms of mixed signs keep the running sum small, and its roundings cancel: together they stay
+    within a few units of the terms' magnitudes. Terms of one sign can round the same way each time,
+    but only for the length of a chunk. So the bound stays under a single term of random data.
+    """
+    longest_chunk = 4096
+    return 12 * magnitudes + min(k, longest_chunk) / 4 * abs(total)
 
 
 def assert_product(
@@ -72,16 +85,17 @@ def assert_product(
     trans_out=False,
     dtype=None,
 ):
-    """Integers must match exactly. Floats must be within the classical bound on a sum of K terms,
-    plus one rounding to the result's type."""
+    """Integers must match exactly. Floats must be within `_sum_error`, plus one rounding to the
+    result's type."""
     got, a, b = np.asarray(got), _transposed(a, trans_a), _transposed(b, trans_b)
-    natural = result_type(a.dtype, b.dtype)
+    natural = result_type(a.dtype, b.dtype, a.shape[-1])
     dtype = np.dtype(natural if dtype is None else dtype)
     assert got.dtype.newbyteorder("=") == dtype
     wide = np.dtype("i8" if is_exact(dtype) else "c16" if dtype.kind == "c" else "f8")
     a, b, c, bias = (np.asarray(x).astype(wide) for x in (a, b, c if beta else 0, bias))
     with np.errstate(over="ignore"):
-        expected = alpha * _transposed(a @ b, trans_out) + beta * c + bias
+        product = alpha * _transposed(a @ b, trans_out)
+        expected = product + beta * c + bias
     assert got.shape == expected.shape
     if is_exact(dtype):
         np.testing.assert_array_equal(got, expected.astype(dtype))
@@ -92,7 +106,7 @@ def assert_product(
     scale = abs(alpha) * _transposed(abs(a) @ abs(b), trans_out) + abs(beta * c) + abs(bias)
     expected = ACTIVATIONS[activation](expected)
     limits = ml_dtypes.finfo(dtype)
-    bound = (a.shape[-1] + 8) * 2 * sum_epsilon * scale
+    bound = sum_epsilon * _sum_error(a.shape[-1], product, scale)
     bound += float(limits.eps) * abs(expected) + float(limits.smallest_subnormal)
     overflows = abs(expected) + bound > float(limits.max)
     with np.errstate(invalid="ignore"):

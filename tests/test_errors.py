@@ -1,5 +1,7 @@
 """A bad call names its fault and leaves `out` alone."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -30,6 +32,11 @@ BAD_CALLS = [
     (ValueError, r"activation.*'tanh'", {"activation": "tanh"}),
     (ValueError, r"activation.*\[\]", {"activation": []}),
     (ValueError, r"precision.*'low'", {"precision": "low"}),
+    (TypeError, r"trans_a must be True or False, not 'N'", {"trans_a": "N"}),
+    (TypeError, r"trans_b must be True or False, not 'C'", {"trans_b": "C"}),
+    (TypeError, r"trans_out must be True or False, not 2", {"trans_out": 2}),
+    (TypeError, r"trans_a must be True or False, not None", {"trans_a": None}),
+    (TypeError, r"bias holds a value that does not fit int32", INTEGERS | {"bias": [2**40] * 4}),
     (ValueError, r"device.*'cuda'", {"device": "cuda"}),
     (ValueError, r"device.*'vulkan:-1'", {"device": "vulkan:-1"}),
     (ValueError, r"device.*0", {"device": 0}),
@@ -88,6 +95,26 @@ def test_an_out_whose_axes_interleave_is_allowed(device):
     x = np.arange(9, dtype="f4").reshape(3, 3)
     out = as_strided(ones(99), (3, 3), (12, 8))
     assert_product(tg.gemm(x, x, out=out, device=device), x, x)
+
+
+def test_out_is_refused_exactly_if_two_elements_share_a_byte():
+    rng = np.random.default_rng(0)
+    verdicts = []
+    for _ in range(2000):
+        shape = rng.integers(1, 5, rng.integers(2, 6))
+        strides = rng.integers(-90, 90, len(shape)) * rng.choice([1, 4])
+        out = as_strided(np.zeros(4000, "f4")[2000:], shape, strides)
+        offsets = np.sort(strides @ np.indices(shape).reshape(len(shape), -1))
+        verdicts.append((np.diff(offsets) < 4).any())
+        with pytest.raises(ValueError, match="overlaps") if verdicts[-1] else nullcontext():
+            tg.explain(ones(shape[-2], 1), ones(1, shape[-1]), out=out)
+    assert 500 < sum(verdicts) < 1500
+
+
+@pytest.mark.parametrize("yes", [True, 1, np.True_, np.int8(1)], ids=repr)
+def test_the_spellings_of_a_flag(yes):
+    no = type(yes)(0)
+    assert tg.gemm(ones(3, 2), ones(3, 4), trans_a=yes, trans_b=no, trans_out=yes).shape == (4, 2)
 
 
 @pytest.mark.parametrize("side", [2**24, 2**40])

@@ -97,6 +97,31 @@ def test_pandas():
         tg.gemm(mixed.assign(x=["1", "2"]), np.ones(3))
 
 
+def test_other_libraries_do_not_download_a_vulkan_array():
+    import pandas as pd
+    import scipy.sparse
+    import torch
+
+    on_gpu = tg.to_device(A)
+    for use in (
+        pd.DataFrame(A).__matmul__,
+        pd.Series(A[0]).__matmul__,
+        scipy.sparse.csr_array(A).__matmul__,
+        torch.as_tensor,
+        torch.from_dlpack,
+    ):
+        with pytest.raises(TypeError, match=r"download.*numpy\.asarray"):
+            use(on_gpu)
+
+
+def test_a_tensor_scales_a_lazy_product():
+    import dask.array as da
+    import torch
+
+    lazy = tg.gemm(da.from_array(A, 20), B, alpha=torch.tensor(2.5), c=A, beta=torch.tensor(-1))
+    assert_product(lazy.compute(), A, B, alpha=2.5, c=A, beta=-1)
+
+
 def test_scipy_sparse_is_refused():
     import scipy.sparse
 

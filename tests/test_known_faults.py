@@ -16,8 +16,8 @@ def place(request, backend):
 
 
 def test_negative_strides(backend, place):
-    x = place(np.arange(16.0).reshape(4, 4))[::-2, ::-2]
-    memory = place(np.full((4, 4), -1.0))
+    x = place(np.arange(16, dtype=backend.real).reshape(4, 4))[::-2, ::-2]
+    memory = place(np.full((4, 4), -1, backend.real))
     backend.gemm(x, x, out=memory[::-2, ::-2])
     expected = np.full((4, 4), -1.0)
     expected[::-2, ::-2] = [[316, 260], [140, 116]]
@@ -25,15 +25,15 @@ def test_negative_strides(backend, place):
 
 
 def test_zero_stride(backend, place):
-    a = place(np.arange(6, dtype="f4").reshape(2, 3))
-    b = place(np.broadcast_to(np.float32(2), (3, 1)))
+    a = place(np.arange(6, dtype=backend.real).reshape(2, 3))
+    b = place(np.broadcast_to(backend.real.type(2), (3, 1)))
     assert_array_equal(np.asarray(backend.gemm(a, b)), [[6], [24]])
 
 
 def test_out_is_an_input(backend, place):
-    x = place(np.array([[1, 2], [3, 4]], "f4"))
+    x = place(np.array([[1, 2], [3, 4]], backend.real))
     assert_array_equal(np.asarray(backend.gemm(x, x, out=x)), [[7, 10], [15, 22]])
-    original = random_array(np.random.default_rng(0), (300, 300))
+    original = random_array(np.random.default_rng(0), (300, 300), backend.real)
     x = place(original.copy())
     assert_product(backend.gemm(x, x, out=x), original, original)
 
@@ -41,8 +41,10 @@ def test_out_is_an_input(backend, place):
 @pytest.mark.parametrize("name", ["a", "b", "c", "bias"])
 def test_out_partly_overlaps_an_input(backend, place, name):
     rng = np.random.default_rng(0)
-    original = random_array(rng, (71, 70))
-    inputs = {key: random_array(rng, (70, 70)) for key in "abc"} | {"bias": original[0]}
+    original = random_array(rng, (71, 70), backend.real)
+    inputs = {key: random_array(rng, (70, 70), backend.real) for key in "abc"} | {
+        "bias": original[0]
+    }
     memory = place(original.copy())
     part = np.s_[5] if name == "bias" else np.s_[:70]
     backend.gemm(**inputs | {name: memory[part]}, out=memory[1:])
@@ -50,14 +52,16 @@ def test_out_partly_overlaps_an_input(backend, place, name):
 
 
 def test_c_is_out_transposed(backend, place):
-    a, b, c = random_array(np.random.default_rng(0), (3, 70, 70))
+    a, b, c = random_array(np.random.default_rng(0), (3, 70, 70), backend.real)
     out = place(c.copy())
     assert_product(backend.gemm(a, b, c=out.T, out=out), a, b, c=c.T)
 
 
 def test_c_is_out_with_many_chunks_of_k(backend, place):
     rng = np.random.default_rng(0)
-    a, b, c = (random_array(rng, shape) for shape in ((37, 9000), (9000, 70), (37, 70)))
+    a, b, c = (
+        random_array(rng, shape, backend.real) for shape in ((37, 9000), (9000, 70), (37, 70))
+    )
     out = place(c.copy())
     assert "out: filled from a temporary" not in backend.explain(a, b, c=out, out=out).copies
     assert_product(backend.gemm(a, b, c=out, alpha=2, beta=3, out=out), a, b, c=c, alpha=2, beta=3)
@@ -65,7 +69,9 @@ def test_c_is_out_with_many_chunks_of_k(backend, place):
 
 def test_old_output_is_not_read(backend, place):
     c, out = (place(np.full((17, 19), np.nan, "f4")) for _ in range(2))
-    backend.gemm(np.ones((17, 3), "f4"), np.ones((3, 19), "f4"), c=c, beta=0, out=out)
+    backend.gemm(
+        np.ones((17, 3), backend.real), np.ones((3, 19), backend.real), c=c, beta=0, out=out
+    )
     assert_array_equal(np.asarray(out), np.full((17, 19), 3))
 
 
@@ -76,6 +82,7 @@ def test_empty_k(backend, place):
     assert_array_equal(np.asarray(got), np.full((2, 4, 5), 2))
 
 
+@pytest.mark.operands("i8")
 def test_integers_do_not_pass_through_floats(backend):
     assert backend.gemm([[2**53 + 1]], [[3]]).item() == 27021597764222979
     assert backend.gemm([[2**62 + 1]], [[4]]).item() == 4
@@ -84,7 +91,10 @@ def test_integers_do_not_pass_through_floats(backend):
 @pytest.mark.parametrize("side", [1, 40])
 def test_bytes_do_not_saturate(backend, side):
     def product(x, x_type, y, y_type, k):
-        got = backend.gemm(np.full((side, k), x, x_type), np.full((k, side), y, y_type))
+        a, b = np.full((side, k), x, x_type), np.full((k, side), y, y_type)
+        # Matrix units take operands of only one type.
+        is_mixed = backend.kernel == "coopmat" and x_type != y_type
+        got = tg.gemm(a, b, device="vulkan") if is_mixed else backend.gemm(a, b)
         assert got.dtype == np.int32
         return np.unique(got).tolist()
 
@@ -102,6 +112,7 @@ def test_a_narrow_type_does_not_limit_the_result(backend):
     assert_array_equal(backend.gemm(tens, tens.T, out=out), np.full((20, 20), 76800))
 
 
+@pytest.mark.operands("f4")
 def test_a_wide_accumulator_array(backend, place):
     total = place(np.array([[1e9 + 1]]))
     backend.gemm(np.float32([[1]]), np.float32([[2]]), c=total, out=total)
@@ -118,14 +129,16 @@ def test_bias_is_added_before_rounding_to_float16(backend):
 
 
 def test_byte_order(backend):
-    assert_array_equal(backend.gemm(np.array([[1, 2], [3, 4]], ">f8"), [5.0, 6.0]), [17, 39])
+    swapped = np.array([[1, 2], [3, 4]], backend.real.newbyteorder())
+    assert_array_equal(backend.gemm(swapped, np.array([5, 6], backend.real)), [17, 39])
 
 
 def test_a_long_sum_does_not_stall(backend):
     ones = np.ones(
-        2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20, "f4"
+        2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20,
+        backend.real,
     )
-    assert backend.gemm(ones[None], ones[:, None]).item() == ones.size
+    assert backend.gemm(ones[None], ones[:, None], dtype="f4").item() == ones.size
 
 
 def test_more_workgroups_than_a_grid_holds(device):
@@ -139,7 +152,7 @@ def test_more_workgroups_than_a_grid_holds(device):
 
 
 def test_a_batch_longer_than_a_grid_axis(backend):
-    a, b = np.random.default_rng(0).integers(0, 100, (2, 70000, 2, 2)).astype("f4")
+    a, b = np.random.default_rng(0).integers(0, 30, (2, 70000, 2, 2)).astype(backend.real)
     assert_array_equal(backend.gemm(a, b), a @ b)
 
 

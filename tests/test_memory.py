@@ -45,6 +45,61 @@ def test_scratch_memory_is_bounded_and_no_operand_is_copied(a, b, options):
     assert mean_term == pytest.approx(1, rel=2e-3)
 
 
+def test_an_out_whose_rows_interleave_needs_no_more_memory():
+    growth = run_python(
+        MEASURES
+        + """
+        memory = np.ones(2 * 4000 * 4001, "f4")
+        out = np.lib.stride_tricks.as_strided(memory, (4000, 4000), (4 * 4001, 4 * 4000))
+        before = mebibytes("VmHWM")
+        tg.gemm(memory[:4000, None].copy(), np.full((1, 4000), 2, "f4"), out=out)
+        print(mebibytes("VmHWM") - before, np.count_nonzero(memory == 2))
+    """
+    ).split()
+    assert float(growth[0]) < 16
+    assert int(growth[1]) == 4000 * 4000
+
+
+def test_dropped_vulkan_arrays_go_back_without_a_wait():
+    printed = run_python(
+        MEASURES
+        + """
+        native = tg._tilegemm
+        native.replace_gpu_description(0, native.describe_gpus()[0] | {"memory_bytes": 2**29})
+        arrays = [tg.zeros(2**25, "u1") for _ in range(14)]
+        tg.synchronize()
+        arrays[0][:1] = 1
+        before = mebibytes("VmRSS")
+        del arrays
+        print(before - mebibytes("VmRSS"), native.held_gpu_bytes(0) / 2**20)
+    """
+    )
+    freed, held = map(float, printed.split())
+    assert held <= 512 / 4 + 2
+    assert freed > 256 or tg.devices()[1].kind != "software"
+
+
+def test_vulkan_pipelines_do_not_pile_up():
+    printed = run_python(
+        MEASURES
+        + """
+        import itertools
+        types = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4"]
+
+        def compile_shaders(target_types):
+            for source, target in itertools.product(types, target_types):
+                converted = tg.empty(4, target)
+                converted[:] = tg.to_device(np.ones(4, source))
+                assert (np.asarray(converted) == 1).all()
+            return mebibytes("VmRSS")
+
+        print(compile_shaders(["f2", "f4", "f8"]), compile_shaders(["c8", "c16", "f2"]))
+    """
+    )
+    before, after = map(float, printed.split())
+    assert after - before < 30
+
+
 @pytest.mark.parametrize("cols", [128, 136, 20_000])
 def test_a_large_result_starts_on_a_cache_line_and_is_an_ordinary_array(cols):
     b = np.arange(cols, dtype="f4")[None]

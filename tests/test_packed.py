@@ -60,6 +60,15 @@ def test_other_uses_unpack_it(device):
     assert "a: unpacked whole" in tg.explain(packed, x).copies
 
 
+@pytest.mark.parametrize("cols", [1, 2, 3, 5, 17, 33, 65])
+def test_a_narrow_matrix_is_not_mostly_padding(cpu, cols):
+    rng = np.random.default_rng(0)
+    a, b = random_array(rng, (7, 3000)), random_array(rng, (3000, cols))
+    packed = tg.pack(b)
+    assert packed.nbytes < 2 * b.nbytes
+    assert_product(cpu.gemm(a, packed), a, b)
+
+
 def test_it_is_a_copy():
     w = np.ones((3, 3))
     packed = tg.pack(w)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +44,9 @@ def test_stored_weights_open(cpu, path):
         assert_same_weights(got, expected)
 
 
-def test_a_pickle_does_not_depend_on_the_cpu(cpu):
+def test_stored_weights_take_the_layout_of_this_cpu(cpu):
     for got, stored in zip(samples(), pickle.loads(STORED[-1].read_bytes()), strict=True):
-        assert got.__reduce__() == stored.__reduce__()
+        assert pickle.dumps(got, 4) == pickle.dumps(stored, 4)
     assert b"numpy" not in pickle.dumps(samples())
 
 
@@ -56,13 +57,48 @@ def test_round_trip(protocol):
         assert_same_weights(copy.deepcopy(weights), weights)
 
 
+@pytest.mark.parametrize("make", [tg.pack, tg.quantize], ids=["packed", "quantized"])
+def test_protocol_5_copies_nothing(make):
+    weights = make(np.tile(W, (1000, 16)))
+    buffers = []
+    tracemalloc.start()
+    loaded = pickle.loads(pickle.dumps(weights, 5, buffer_callback=buffers.append), buffers=buffers)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < weights.nbytes / 10
+    assert sum(buffer.raw().nbytes for buffer in buffers) == weights.nbytes
+    assert_same_weights(loaded, weights)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_any_flipped_bit_in_the_data_is_noticed(protocol):
+    rng = np.random.default_rng(0)
+    for weights in samples():
+        intact = pickle.dumps(weights, protocol)
+        for array in weights.__reduce_ex__(4)[1][1:-2]:
+            for offset in (0, rng.integers(len(array[2])), len(array[2]) - 1):
+                damaged = bytearray(intact)
+                damaged[intact.index(array[2]) + offset] ^= 1 << rng.integers(8)
+                with pytest.raises(ValueError, match="damaged: their checksum"):
+                    pickle.loads(damaged)
+
+
+def test_the_checksum_covers_the_layout_too():
+    load, (version, values, scales, is_transposed, checksum) = samples()[-1].__reduce_ex__(4)
+    with pytest.raises(ValueError, match="checksum"):
+        load(version, values, scales, not is_transposed, checksum)
+    load, (version, (_, *rest), cols, checksum) = samples()[2].__reduce_ex__(4)
+    with pytest.raises(ValueError, match="checksum"):
+        load(version, ("int32", *rest), cols, checksum)
+
+
 VALUES, SCALES = ("int8", (2, 32), bytes(64)), ("float16", (2, 1), bytes(4))
 
 
 @pytest.mark.parametrize(
     ("message", "arguments"),
     [
-        ("format 2.*upgrade", (2, VALUES, SCALES)),
+        ("format 3.*upgrade", (3, VALUES, SCALES)),
         ("63 bytes are not", (1, ("int8", (2, 32), bytes(63)), SCALES)),
         ("damaged", (1, ("int8", (-2, -32), bytes(64)), SCALES)),
         ("damaged", (1, ("object", (2, 4), bytes(64)), SCALES)),
@@ -86,9 +122,17 @@ def test_malformed_packed_weights_are_refused():
     with pytest.raises(ValueError, match="must be a matrix"):
         _stored.load_packed(1, ("float32", (4,), bytes(16)))
     with pytest.raises(ValueError, match="do not match"):
-        tg.PackedMatrix(np.ones((1, 3, 16), "f4"), 17)
+        tg.PackedMatrix._of(np.ones((1, 3, 16), "f4"), 17)
     with pytest.raises(ValueError, match="do not match"):
-        tg.QuantizedMatrix(np.ones((4, 32), "i1")[::2], np.ones((2, 1), "f2"), False)
+        tg.QuantizedMatrix._of(np.ones((4, 32), "i1")[::2], np.ones((2, 1), "f2"), False)
+
+
+@pytest.mark.parametrize(
+    ("cls", "advice"), [(tg.QuantizedMatrix, "with quantize"), (tg.PackedMatrix, "with pack")]
+)
+def test_the_classes_say_how_to_make_one(cls, advice):
+    with pytest.raises(TypeError, match=advice):
+        cls(W)
 
 
 def test_nothing_on_a_vulkan_device_is_pickled_silently():

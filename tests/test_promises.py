@@ -57,8 +57,13 @@ def test_subnormals_are_kept(cpu, dtype):
     assert_array_equal(got, np.full((200, 200), 100 * tiny))
 
 
-def test_errstate_is_ignored():
+def test_errstate_is_ignored(device):
+    x = np.full((2, 2), 300, "f8")
+    overlapping = x.astype("f2")
     with np.errstate(all="raise"):
+        assert np.isinf(tg.gemm(x, x, dtype="f4", out=np.zeros((2, 2), "f2"), device=device)).all()
+        tg.gemm(overlapping, overlapping, dtype="f4", out=overlapping, device=device)
+        assert np.isinf(overlapping).all()
         assert np.isinf(tg.gemm(np.float32([[3e38]]), np.float32([[3e38]])))
         assert np.isinf(tg.gemm(np.float32([[1e5]]), np.float32([[1]]), dtype="f2"))
 
@@ -68,7 +73,7 @@ def test_errstate_is_ignored():
 def test_float32_sums_meet_the_error_bound(backend, distribution, m, n, k):
     draw = getattr(np.random.default_rng(0), distribution)
     on_matrix_units = backend.kernel == "coopmat"
-    a, b = (draw(s, "f4").astype("f2" if on_matrix_units else "f4") for s in ((m, k), (k, n)))
+    a, b = (draw(s, "f4").astype(backend.real) for s in ((m, k), (k, n)))
     error = relative_error(backend.gemm(a, b, dtype="f4"), a, b)
     assert error < (2e-5 if on_matrix_units else 2e-6)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from backends import resident
+from backends import matrix_unit_types, resident
 from random_calls import draw_call
-from reference import BFLOAT16, TYPES, assert_product
+from reference import TYPES, assert_product
 
 import tilegemm as tg
 
@@ -15,6 +15,8 @@ def check_random_call(backend, seed, types=TYPES):
     arguments = {"a": a, "b": b, "out": out, **options}
     arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
     before = {name: x.tobytes() for name, x in arrays.items() if name != "out"}
+    if backend.kernel == "coopmat" and options.get("dtype") == "f8":
+        return  # Matrix units have no float64 sums.
     if backend.device != "cpu":
         arguments |= {name: resident(x) for name, x in arrays.items() if rng.random() < 0.6}
     try:
@@ -42,8 +44,7 @@ def test_random_calls_on_the_cpu(cpu, part):
 
 @pytest.mark.parametrize("part", range(4))
 def test_random_calls_on_the_gpu(gpu, part):
-    matrix_unit_types = [[np.dtype("f2")], [BFLOAT16], [np.dtype("i1")], [np.dtype("u1")]]
-    types = matrix_unit_types[part] if gpu.kernel == "coopmat" else TYPES
+    types = [(2 * matrix_unit_types())[part]] if gpu.kernel == "coopmat" else TYPES
     # Nearly every call compiles a shader, which takes a software device most of a second.
     count = 15 if tg.devices()[1].kind == "software" else 25
     for seed in range(25 * part, 25 * part + count):

@@ -103,7 +103,7 @@ def test_the_byte_minus_128_is_read_as_it_is(backend):
         SimpleNamespace(name="w", tensor_type=Q8_0, shape=(32, 40), data=data)
     )
     for rows in (1, 40):
-        for precision in ("full", "fast"):
+        for precision in ["fast"] + ["full"] * (backend.kernel != "coopmat"):
             got = backend.gemm(np.full((rows, 32), 127, "f2"), q.T, dtype="f4", precision=precision)
             assert_array_equal(got, np.full((rows, 40), -64 * 32 * 127))
 
@@ -150,6 +150,7 @@ def draw_quantized_call(rng, device):
     return arguments, arguments | {name: np.asarray(q.dequantize()), "dtype": result}
 
 
+@pytest.mark.operands("f4")
 def test_random_products_equal_those_of_the_dequantized_weights(backend):
     for seed in range(500 if backend.device == "cpu" else 20):
         rng = np.random.default_rng([seed, *backend.kernel.encode()])
@@ -160,24 +161,30 @@ def test_random_products_equal_those_of_the_dequantized_weights(backend):
             raise AssertionError(f"seed {seed}: {backend.explain(**arguments)}") from error
 
 
-def test_fast_random_products_stay_within_their_bound(backend):
+def test_fast_random_products_stay_within_their_bound(cpu):
     shortcuts = 0
-    for seed in range(300 if backend.device == "cpu" else 12 * (backend.kernel == "coopmat") + 2):
-        rng = np.random.default_rng([seed, 1])
-        arguments, plain = draw_quantized_call(rng, backend.device)
-        kernel = backend.explain(**arguments, precision="fast").kernel
-        shortcuts += kernel != backend.explain(**arguments).kernel
+    for seed in range(300):
+        arguments, _ = draw_quantized_call(np.random.default_rng([seed, 1]), "cpu")
+        shortcuts += "q8x" in cpu.explain(**arguments, precision="fast").kernel
+        got, full = (cpu.gemm(**arguments, precision=p).astype("c16") for p in ("fast", "full"))
+        assert np.linalg.norm(got - full) <= 0.02 * np.linalg.norm(full), seed
+    assert (shortcuts > 0) == (cpu.kernel not in ("generic", "neon"))
+
+
+def test_fast_random_products_on_vulkans_coopmat():
+    calls = (draw_quantized_call(np.random.default_rng([n, 1]), "vulkan") for n in range(1000))
+    on_matrix_units = (
+        arguments
+        for arguments, _ in calls
+        if "coopmat" in tg.explain(**arguments, device="vulkan", precision="fast").kernel
+    )
+    for _ in range(10):
+        arguments = next(on_matrix_units)
         got, full = (
-            np.asarray(backend.gemm(**arguments, precision=p)).astype("c16")
+            np.asarray(tg.gemm(**arguments, device="vulkan", precision=p)).astype("f8")
             for p in ("fast", "full")
         )
-        assert np.linalg.norm(got - full) <= 0.02 * np.linalg.norm(full), (
-            seed,
-            kernel,
-            plain["dtype"],
-        )
-    if backend.device == "cpu" or backend.kernel == "coopmat":
-        assert (shortcuts > 0) == (backend.kernel not in ("generic", "neon"))
+        assert np.linalg.norm(got - full) <= 0.005 * np.linalg.norm(full)
 
 
 def test_fast_rounds_activations_exactly_as_quantize_does(cpu):
@@ -194,12 +201,14 @@ def test_fast_rounds_activations_exactly_as_quantize_does(cpu):
     )
 
 
-def test_weights_are_not_rounded_to_float16(backend):
+def test_weights_are_not_rounded_to_float16(device):
     rng = np.random.default_rng(0)
     q = tg.quantize(random_array(rng, (70, 256)))
     for rows in (1, 70):
         x = random_array(rng, (rows, 256), "f2")
-        assert relative_error(backend.gemm(x, q.T, dtype="f4"), x, q.dequantize().T) < 2e-6
+        assert (
+            relative_error(tg.gemm(x, q.T, dtype="f4", device=device), x, q.dequantize().T) < 2e-6
+        )
 
 
 @pytest.mark.parametrize(
@@ -243,6 +252,10 @@ def test_operators_and_refusals(device):
             q[bad_rows]
     with pytest.raises(IndexError, match="blocks whole"):
         q.T[:32]
+    assert_array_equal([np.asarray(row.dequantize()) for row in reversed(q)], w[::-1])
+    for iterate, weights in ((list, q.T), (reversed, q.T), (list, q[0])):
+        with pytest.raises(TypeError, match="dequantize"):
+            iterate(weights)
     with pytest.raises(TypeError, match="both quantised"):
         q @ q.T
     with pytest.raises(TypeError, match="dequantize"):

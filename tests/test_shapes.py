@@ -15,7 +15,7 @@ AROUND_POWERS = sorted({2**power + step for power in range(1, 11) for step in (-
 def test_each_axis_off_the_tile_alone(backend, axis):
     rng = np.random.default_rng(axis)
     few_rows = backend.kernel == "gemv"
-    dtype = "f2" if backend.kernel == "coopmat" else "f4"
+    dtype = backend.real
     for size in AROUND_POWERS:
         sizes = [4 if few_rows else 128, 128, 128]
         sizes[axis] = size

@@ -185,6 +185,53 @@ def test_a_forked_child_is_refused_the_vulkan_device_and_keeps_the_cpu():
     assert printed.split() == ["True", "6", "0", "8.0"]
 
 
+def test_a_forked_child_runs_its_exit_handlers_and_spares_the_vulkan_device(tmp_path):
+    printed = run_python(f"""
+        import ctypes, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        libc = ctypes.CDLL(None)
+        libc.strdup.restype = ctypes.c_void_p
+        folder = ctypes.c_void_p(libc.strdup({bytes(tmp_path / "XXXXXX")!r}))
+        libc.__cxa_atexit(libc.mkdtemp, folder, None)
+        on_gpu = tg.to_device(np.ones((2, 2), "f4"))
+        np.asarray(on_gpu @ on_gpu)
+        if os.fork() == 0:
+            sys.exit(3)
+        status = os.waitstatus_to_exitcode(os.wait()[1])
+        print(status, len(os.listdir({str(tmp_path)!r})), np.asarray(on_gpu @ on_gpu).sum())
+    """)
+    assert printed.split() == ["3", "1", "8.0"]
+
+
+def test_another_thread_changes_a_shape_during_calls(device):
+    printed = run_python(f"""
+        import contextlib, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        sys.setswitchinterval(1e-6)
+        a, outcomes = np.ones((64, 64), "f4"), set()
+        b = tg.to_device(np.ones((64, 64), "f4"), {device!r})
+
+        def reshape_for_ever():
+            while True:
+                for shape in (4096, (2, 2, 16, 64), (64, 64)):
+                    a.shape = shape
+
+        class Meddler:
+            def __array__(self, dtype=None, copy=None):
+                a.shape = (1,) * 20 + (4096,)
+                spoil = [np.empty((7,) * axes + (0,)) for axes in range(6) for _ in range(9)]
+                return np.zeros(64, "f4")
+
+        outcomes.add(np.asarray(tg.gemm(a, b, bias=Meddler())).sum().item())
+        threading.Thread(target=reshape_for_ever, daemon=True).start()
+        for _ in range(1000):
+            with contextlib.suppress(ValueError):
+                outcomes.add(np.asarray(tg.gemm(a, b, device="auto")).sum().item())
+        print(outcomes)
+    """)
+    assert printed == "{262144.0}"
+
+
 # Hours of work, in little memory.
 ENDLESS = """
         a = np.broadcast_to(np.float32(1), (512, 2**32))
@@ -208,6 +255,36 @@ def test_ctrl_c_stops_a_product_and_the_next_one_works(device, threads):
     """
     )
     assert printed == "300.0"
+
+
+def test_a_signal_handler_forks_during_a_product(device):
+    printed = run_python(
+        ENDLESS
+        + f"""
+        import signal, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        tg.set_num_threads(4)
+
+        def fork(*_):
+            if os.fork() != 0:
+                print(os.wait()[1])
+                raise KeyboardInterrupt
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(20)
+
+        for _ in range(3):
+            signal.signal(signal.SIGALRM, fork)
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            try:
+                endless({device!r})
+            except KeyboardInterrupt:
+                pass
+            except RuntimeError as error:
+                is_right = tg.gemm(a[:300, :300], a[:300, :300]).mean() == 300
+                os._exit(0 if is_right and "forked" in str(error) else 1)
+    """
+    )
+    assert printed.split() == ["0"] * 3
 
 
 def test_exit_while_a_daemon_thread_is_multiplying(device):

@@ -24,6 +24,14 @@ def test_every_type_on_vulkan(dtype):
     assert_product(tg.gemm(a, b, device="vulkan"), a, b)
 
 
+@pytest.mark.parametrize("codes", ["qq", "QQ", "ll", "lq", "qi", "Iq", "LQ", "qQ", "qf"])
+def test_long_long_keeps_its_name(device, codes):
+    a, b = (np.ones(2, code) for code in codes)
+    assert type(tg.gemm(a, b, device=device)) is type(a @ b)
+    assert tg.gemm(a[None], b, device=device).dtype.char == (a[None] @ b).dtype.char
+    assert type(tg.gemm([1], [1], dtype="q", device=device)) is np.longlong
+
+
 def test_a_narrow_dtype_rounds_only_the_result(device):
     a, b = np.array([[1 + 2**-30, -1]]), np.array([[2.0**30], [2.0**30]])
     assert tg.gemm(a, b, dtype="f2", device=device).item() == 1
@@ -46,7 +54,7 @@ def test_int8_wraps_like_numpy_on_request(device):
     [
         ("?", None, "i4"),
         ("?", "i4", "i4"),
-        ("u4", None, "f8"),
+        ("u4", "u4", "f8"),
         ("i8", None, "f4"),
         ("i4", "i1", "i8"),
         ("u4", "u1", "f4"),
@@ -69,6 +77,7 @@ def test_out_is_cast_as_numpy_casts_it(device, operands, dtype, out_type):
     assert_array_equal(np.asarray(out), expected, strict=True)
 
 
+@pytest.mark.operands("?")
 def test_any_nonzero_byte_is_true(backend):
     a = np.array([[2, 128, 0], [0, 0, 0]], "u1").view(bool)
     assert_array_equal(backend.gemm(a, a.T).view("u1"), [[1, 0], [0, 0]])
@@ -79,13 +88,14 @@ def test_any_nonzero_byte_is_true(backend):
 def test_every_16_bit_float_is_read_exactly(backend, dtype):
     values = np.arange(2**16, dtype="u2").view(dtype)
     expected = values.astype("f4")
-    if dtype == BFLOAT16:  # Some of its instructions, and GPUs, flush subnormals.
+    if dtype == BFLOAT16 and backend.device != "cpu":  # Some drivers flush float32's subnormals.
         keep = ~(abs(expected) < np.finfo("f4").tiny)
         values, expected = values[keep], expected[keep]
     got = backend.gemm(values[:, None], np.ones((1, 1), dtype), dtype="f4")
     assert_array_equal(got[:, 0], expected)
 
 
+@pytest.mark.operands("f4")
 @pytest.mark.parametrize("source", ["f4", "f8"])
 @pytest.mark.parametrize("dtype", [np.dtype("f2"), BFLOAT16], ids=str)
 def test_results_round_once_to_nearest_even(backend, source, dtype):

@@ -120,6 +120,28 @@ def test_queued_calls_chain_while_their_temporaries_die():
     assert_array_equal(np.asarray(x), expected)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda d: np.dot(d, d),
+        lambda d: np.concatenate([np.ones((2, 2)), d]),
+        lambda d: tg.gemm([d, d], np.ones(2)),
+        np.mean,
+        np.linalg.norm,
+        np.from_dlpack,
+    ],
+)
+def test_nothing_but_asarray_downloads(use):
+    with pytest.raises(TypeError, match=r"download.*numpy\.asarray"):
+        use(tg.zeros((2, 2)))
+
+
+def test_numpys_layout_functions_give_views():
+    gpu = tg.zeros((2, 3))
+    assert (np.shape(gpu), np.ndim(gpu), np.size(gpu), np.size(gpu, 1)) == ((2, 3), 2, 6, 3)
+    assert (np.transpose(gpu).strides, np.reshape(gpu, -1).strides) == ((4, 12), (4,))
+
+
 def test_operators():
     host = np.float32([[1, 2], [3, 4]])
     gpu = tg.to_device(host)
@@ -142,6 +164,9 @@ def test_operators():
         (TypeError, lambda d: d == d),
         (TypeError, bool),
         (TypeError, np.exp),
+        (TypeError, lambda d: list(iter(d[0, 0]))),
+        (ValueError, lambda d: d.__imatmul__(np.ones(2, "f4"))),
+        (ValueError, lambda d: d[0].__imatmul__(d[0])),
         (IndexError, lambda d: d[2]),
         (IndexError, lambda d: d[0, 0, 0]),
         (IndexError, lambda d: d[[0, 1]]),

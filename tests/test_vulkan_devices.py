@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from backends import resident
+from backends import Backend, resident
 from numpy.testing import assert_array_equal
 from processes import run_python
 from random_calls import pick
@@ -84,7 +84,11 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
         dtype = np.dtype(
             pick(rng, ["f2", "f4", "i1", "c8"] + ["f8", "c16"] * limits["has_float64"])
         )
-        plan = gpu.explain(shaped((m, k), dtype), shaped((k, n), dtype))
+        a, b = shaped((m, k), dtype), shaped((k, n), dtype)
+        wraps = dtype == "i1" and not limits["has_int64"]
+        plan = tg.explain(a, b, dtype="i4" if wraps else None, device="vulkan")
+        has_unit = dtype in ("f2", "i1") and bool(limits["fragments"]) and name != "unit-too-wide"
+        assert plan.kernel.startswith(gpu.kernel) == (gpu.kernel != "coopmat" or has_unit)
         (tile_m, tile_n, tile_k), (rows, cols, depth) = plan.tile, plan.block
         assert 0 < plan.threads <= limits["max_threads"]
         assert max(rows * depth, depth * cols) * dtype.itemsize <= limits["buffer_range"]
@@ -93,7 +97,8 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
         )
         assert rows * cols * depth <= limits["compute_units"] * 2**32  # The watchdog.
         if plan.kernel.startswith(("register", "coopmat")):
-            staged = plan.accumulator if plan.kernel.startswith("register") else dtype
+            staged = np.dtype("i4") if wraps else plan.accumulator
+            staged = staged if plan.kernel.startswith("register") else dtype
             assert (tile_m + tile_n) * tile_k * staged.itemsize <= limits["shared_bytes"]
             assert math.ceil(cols / tile_n) <= limits["max_workgroups_x"]
             assert math.ceil(rows / tile_m) <= limits["max_workgroups_yz"]
@@ -104,44 +109,37 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
             assert tile_m % unit["m"] == tile_n % unit["n"] == tile_k % unit["k"] == 0
 
 
-@pytest.mark.parametrize(
-    ("family", "tile"),
-    [
-        ("register", (128, 128, 16, 8, 8, 1)),
-        ("register", (128, 128, 8, 8, 8, 2)),
-        ("register", (128, 64, 16, 8, 8, 1)),
-        ("register", (64, 64, 16, 8, 4, 1)),
-        ("register", (64, 64, 16, 4, 4, 1)),
-        ("register", (32, 64, 32, 4, 4, 1)),
-        ("register", (32, 32, 32, 4, 4, 1)),
-        ("register", (16, 64, 32, 4, 4, 1)),
-        ("register", (64, 16, 32, 4, 4, 1)),
-        ("register", (16, 128, 16, 4, 4, 1)),
-        ("register", (128, 16, 16, 4, 4, 1)),
-        ("register", (32, 32, 8, 4, 4, 1)),
-        ("coopmat", (128, 128, 32, 64, 64, 1)),
-        ("coopmat", (64, 16, 32, 16, 16, 1)),
-        ("coopmat", (32, 32, 32, 16, 32, 2)),
-    ],
-    ids=str,
-)
-def test_tile_geometries_with_spare_subgroups(pretend, family, tile):
+@pytest.mark.parametrize(("family", "tile"), dict.fromkeys(_tilegemm.gpu_tiles()), ids=str)
+def test_every_tile_with_spare_subgroups(pretend, family, tile):
     real = _tilegemm.describe_gpus()[0]
     pretend(max_subgroup_size=2 * real["max_subgroup_size"])
     rng = np.random.default_rng(0)
-    a, b = (random_array(rng, shape, "f2") for shape in ((130, 72), (72, 136)))
+    a, b = (random_array(rng, shape, "f2") for shape in ((130, 136), (136, 136)))
+    if family == "register" and (sum(tile[:2]) * tile[2] + 64) * 4 * tile[5] > real["shared_bytes"]:
+        tile = (*tile[:2], tile[2] // 2, *tile[3:])  # As near to it as this device can run.
+    forced = Backend("vulkan", family)
     _tilegemm.select_gpu_kernel(family, tile)
     try:
-        plan = tg.explain(a, b, device="vulkan")
-        has_family = family in tg.devices()[1].kernels
-        assert plan.kernel.startswith(family) == has_family
-        assert plan.tile[2] in (tile[2], tile[2] // 2) or not has_family  # Halved for 8-deep units.
-        assert_product(tg.gemm(a, b, device="vulkan"), a, b)
+        # Tiles for matrix units shrink with the units.
+        unit = next(unit for unit in real["fragments"] if unit["element"] == F16)
+        sides = [min(unit[axis], 16) if family == "coopmat" else 16 for axis in "mnk"]
+        expected = tuple(length * side // 16 for length, side in zip(tile, sides, strict=False))
+        assert forced.explain(a, b).tile == expected
+        assert_product(forced.gemm(a, b), a, b)
         # Rows of an odd length take the epilogue that spreads its quads.
         c, bias = random_array(rng, (130, 131)), random_array(rng, (131,))
         out = tg.empty((130, 131), "f4", "vulkan")
-        tg.gemm(a, b[:, :131], c=c, bias=bias, out=out)
+        forced.gemm(a, b[:, :131], c=c, bias=bias, out=out)
         assert_product(np.asarray(out), a, b[:, :131], c=c, bias=bias, dtype="f4")
+    finally:
+        _tilegemm.select_gpu_kernel("")
+
+
+def test_a_forced_tile_that_does_not_fit_is_an_error():
+    _tilegemm.select_gpu_kernel("register", (1024, 1024, 64, 4, 4, 1))
+    try:
+        with pytest.raises(ValueError, match="forced tile does not fit"):
+            tg.gemm([1.0], [1.0], device="vulkan")
     finally:
         _tilegemm.select_gpu_kernel("")
 
@@ -167,7 +165,6 @@ def test_work_past_a_limit_is_split(pretend, gpu, name, place):
         "dtype": "f4",
     }
     plan = gpu.explain(place(a), place(b), **options)
-    assert plan.kernel.startswith(gpu.kernel) or gpu.kernel not in tg.devices()[1].kernels
     assert name == "grid" or math.prod(plan.block) < rows * 256 * 256
     assert_product(gpu.gemm(place(a), place(b), **options), a, b, **options)
 

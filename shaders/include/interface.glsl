@@ -47,6 +47,8 @@ layout(constant_id = 29) const bool B_CONTIGUOUS = false;
 // Columns from one sum of a finished quad to the next. Where one store cannot take a quad, a tile
 // spreads them, so that neighbouring threads still write neighbouring elements.
 layout(constant_id = 30) const uint QUAD_STEP = 1;
+// Whether the driver's float16 conversions can be trusted not to flush subnormals.
+layout(constant_id = 31) const bool KEEPS_HALF_SUBNORMALS = false;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {

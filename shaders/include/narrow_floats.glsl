@@ -4,9 +4,18 @@ uint shift_to_nearest_even(uint bits, uint shift) {
   return (bits + (1u << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
+// Both halves of a word. Small weights and Q8_0 scales are often subnormal in float16.
+vec2 from_float16(uint pair) {
+  if (KEEPS_HALF_SUBNORMALS) return unpackHalf2x16(pair);
+  const uvec2 halves = uvec2(pair, pair >> 16);
+  const uvec2 subnormal = floatBitsToUint(vec2(halves & 0x3FFu) * (1.0 / (1 << 24)));
+  return mix(unpackHalf2x16(pair), uintBitsToFloat(subnormal | (halves & 0x8000u) << 16),
+             equal(halves & 0x7C00u, uvec2(0)));
+}
+
 uint to_float16(float value) {
 #ifdef HAS_16_BIT_TYPES
-  return packFloat2x16(f16vec2(value, 0));
+  if (KEEPS_HALF_SUBNORMALS) return packFloat2x16(f16vec2(value, 0));
 #endif
   const uint bits = floatBitsToUint(value);
   const uint magnitude = bits & 0x7FFFFFFFu;

@@ -6,7 +6,7 @@ uint scale_word(uint type, uint index) { return scale_words[index / (type == Q8_
 
 // Scale `index / 32` out of the word that holds it.
 float scale_in(uint word, uint type, uint index) {
-  return type == Q8_F32 ? uintBitsToFloat(word) : unpackHalf2x16(word >> (index & 32) / 2).x;
+  return type == Q8_F32 ? uintBitsToFloat(word) : from_float16(word >> (index & 32) / 2).x;
 }
 
 vec4 dequantise(uint bytes, float scale) {

@@ -26,7 +26,7 @@ SUM NAME(decode)(uvec4 bits) {
   if (TYPE == U32) return from_part(PART(bits.x));
   if (TYPE == I32) return from_part(from_signed(int(bits.x)));
 #ifndef IS_INTEGER
-  if (TYPE == F16) return from_part(unpackHalf2x16(bits.x).x);
+  if (TYPE == F16) return from_part(from_float16(bits.x).x);
   if (TYPE == BF16) return from_part(uintBitsToFloat(bits.x << 16));
   if (TYPE == F32) return from_part(uintBitsToFloat(bits.x));
   if (TYPE == F64) return from_part(from_float64(bits.xy));
@@ -64,7 +64,7 @@ QUAD NAME(decode_quad)(uvec4 words) {
   QUAD quad;
 #ifndef IS_INTEGER
   if (IS_Q8(TYPE) || TYPE == F16) {
-    const vec4 floats = TYPE == F16 ? vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y))
+    const vec4 floats = TYPE == F16 ? vec4(from_float16(words.x), from_float16(words.y))
                         : TYPE != Q8_F32
                             ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
                             : dequantise(words.x, scale_in(words.z, TYPE, words.w));

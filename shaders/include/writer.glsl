@@ -37,7 +37,8 @@ uvec4 encode(SUM value) {
   const uvec4 parts = uvec4(encode_part(value.x), encode_part(value.y));
   return OUT_TYPE == C64 ? parts.xzxz : parts;
 #else
-  return encode_part(value).xyxy;
+  const uvec2 real = encode_part(value);
+  return uvec4(real.x, OUT_TYPE == C64 ? 0 : real.y, 0, 0);
 #endif
 }
 #endif

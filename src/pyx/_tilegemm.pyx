@@ -13,11 +13,17 @@ from libcpp.vector cimport vector
 cimport native
 from native cimport Array, Call, DType, Index, Kind, Problem, Shape
 
+if not native.is_in_main_interpreter():
+    raise ImportError(
+        "tilegemm, like NumPy, supports only the main interpreter; "
+        "under mod_wsgi, set WSGIApplicationGroup %{GLOBAL}"
+    )
+
 import threading
 
 import numpy as np
 
-from tilegemm import _foreign
+from tilegemm import _foreign, _labels
 from tilegemm._errors import DeviceError
 
 cnp.import_array()
@@ -30,4 +36,5 @@ include "weights.pxi"
 include "scalars.pxi"
 include "host_results.pxi"
 include "gemm.pxi"
+include "elementwise.pxi"
 include "machines.pxi"

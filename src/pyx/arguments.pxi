@@ -1,17 +1,20 @@
 # Reads the arguments of a call.
 
 cdef dict ACTIVATIONS = {"relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4}
+cdef str FULL = "full"
 cdef dict DEVICES = {"cpu": CPU, "auto": AUTOMATIC}
 
 
 cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) except -1:
     array.address = <Index>cnp.PyArray_DATA(source)
     array.memory = NULL
-    array.ndim = cnp.PyArray_NDIM(source)
-    array.shape = <Index*>cnp.PyArray_DIMS(source)
-    array.strides = <Index*>cnp.PyArray_STRIDES(source)
-    array.type = element_type(<cnp.dtype>cnp.PyArray_DESCR(source), name)
     array.swapped = cnp.PyArray_ISBYTESWAPPED(source)
+    set_layout(
+        array, cnp.PyArray_NDIM(source), <Index*>cnp.PyArray_DIMS(source),
+        <Index*>cnp.PyArray_STRIDES(source),
+    )
+    # This comes last, because it may run Python code, and so another thread.
+    array.type = element_type(<cnp.dtype>cnp.PyArray_DESCR(source), name)
     return 0
 
 
@@ -79,6 +82,15 @@ cdef int computing_device(device, int home) except -3:
     )
 
 
+cpdef inline bint read_flag(value, str name) except -1:
+    if value is False or value is True:
+        return value is True
+    if isinstance(value, (int, np.integer, np.bool_)) and value in (0, 1):
+        return value == 1
+    # BLAS's "N" would otherwise count as true.
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
 cdef int read_options(activation, precision, Call& call) except -1:
     if activation is not None:
         number = ACTIVATIONS.get(activation) if isinstance(activation, str) else None
@@ -87,6 +99,8 @@ cdef int read_options(activation, precision, Call& call) except -1:
                 f"activation must be None or one of {list(ACTIVATIONS)}, not {activation!r}"
             )
         call.epilogue.activation = <native.Activation><int>number
+    if precision is FULL:
+        return 0
     if not isinstance(precision, str) or <str>precision not in ("full", "fast"):
         raise ValueError(f"precision must be 'full' or 'fast', not {precision!r}")
     call.allows_shortcuts = <str>precision != "full"

@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/fork.hpp"
 #include "core/interrupt.hpp"
+#include "vulkan/backend.hpp"
 
 namespace tilegemm::bridge {
 
@@ -20,12 +21,20 @@ inline unsigned long main_thread = 0;
 inline std::atomic<bool> is_exiting{false};
 inline void set_exiting(bool exiting) { is_exiting = exiting; }
 
+// Set on a thread that is in a destructor, which has no way to pass a signal's exception on.
+inline thread_local bool defers_signals = false;
+
+inline bool is_in_main_interpreter() {
+  return PyInterpreterState_Get() == PyInterpreterState_Main();
+}
+
 inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
   main_thread = main_thread_id;
   in_forked_child([] { main_thread = PyThread_get_thread_ident(); });
   Py_INCREF(device_error_type);
   device_error = device_error_type;
   signal_raised = [] {
+    if (defers_signals) return false;
     // Only the main thread runs handlers, and a daemon thread that asked for the lock during
     // shutdown would be ended in the middle of a call.
     if (PyThread_get_thread_ident() != main_thread) return is_exiting.load();
@@ -34,6 +43,20 @@ inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
     PyGILState_Release(state);
     return raised;
   };
+}
+
+// For the destructor of a device array.
+inline void release_freed_memory(int device) {
+  if (!vulkan::should_release_memory(device)) return;
+  defers_signals = true;
+  PyThreadState* const state = PyEval_SaveThread();
+  try {
+    vulkan::release_memory(device);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // A lost device is reported by the next call that uses it.
+  }
+  PyEval_RestoreThread(state);
+  defers_signals = false;
 }
 
 // Sets the Python exception that matches the C++ one in flight.

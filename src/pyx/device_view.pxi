@@ -5,6 +5,13 @@ cdef enum:
     AUTOMATIC = -2
 
 
+cdef inline void set_layout(Array& array, int ndim, Index* shape, Index* strides) noexcept:
+    array.ndim = ndim
+    for axis in range(ndim):
+        array.shape[axis] = shape[axis]
+        array.strides[axis] = strides[axis]
+
+
 cdef class DeviceView:
     cdef shared_ptr[native.DeviceMemory] memory
     cdef Shape extents
@@ -15,6 +22,11 @@ cdef class DeviceView:
 
     def __init__(self):
         raise TypeError("make a DeviceArray with to_device, empty or zeros")
+
+    def __dealloc__(self):
+        if self.memory.use_count() == 1:
+            self.memory.reset()
+            native.release_freed_memory(self._device_index)
 
     @property
     def shape(self):
@@ -44,9 +56,7 @@ cdef class DeviceView:
     cdef void describe(self, Array& array) noexcept:
         array.address = self._offset
         array.memory = self.memory.get()
-        array.ndim = self.extents.ndim
-        array.shape = self.extents.extents.data()
-        array.strides = self.steps
+        set_layout(array, self.extents.ndim, self.extents.extents.data(), self.steps)
         array.type = self.type
         array.swapped = False
 
@@ -104,22 +114,3 @@ def allocate(shape, dtype, int device, bint zeroed):
     cdef Shape extents
     read_shape(shape, extents)
     return new_device_array(extents, element_type(np.dtype(dtype), "dtype"), device, zeroed)
-
-
-def copy(source, target):
-    """Does target[...] = source on the GPU that holds one or both."""
-    cdef Array reading, writing
-    cdef Problem problem
-    cdef Shape shape
-    cdef int device = CPU
-    source = take_operand(source, "the source", reading, &device)
-    target = take_array(target, "the target", writing, &device)
-    native.normalise_copy(reading, writing, problem)
-    if native.may_overlap(reading, writing):
-        read_shape(source.shape, shape)
-        snapshot = new_device_array(shape, reading.type, device)
-        copy(source, snapshot)
-        copy(snapshot, target)
-        return
-    with nogil:
-        native.gpu_run(device, problem)

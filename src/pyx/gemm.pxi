@@ -5,8 +5,8 @@ cdef double TINY_WORK = 100_000
 
 
 def gemm(
-    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, bint trans_a=False,
-    bint trans_b=False, bint trans_out=False, out=None, dtype=None, device=None, precision="full",
+    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, trans_a=False,
+    trans_b=False, trans_out=False, out=None, dtype=None, device=None, precision="full",
 ):
     """Computes ``activation(alpha * (a @ b) + beta * c + bias)`` in one pass over the result.
 
@@ -42,14 +42,6 @@ def gemm(
     >>> gemm([[1.0, 2.0]], [[1.0, -3.0], [1.0, 1.0]], trans_b=True, bias=[1, 1], activation="relu")
     array([[0., 4.]])
     """
-    if not (cnp.PyArray_CheckExact(a) and cnp.PyArray_CheckExact(b)) and _foreign.is_dask(a, b):
-        from tilegemm._dask import lazy_gemm
-
-        return lazy_gemm(
-            a, b, c=c, alpha=alpha, beta=beta, bias=bias, activation=activation, trans_a=trans_a,
-            trans_b=trans_b, trans_out=trans_out, out=out, dtype=dtype, device=device,
-            precision=precision,
-        )
     return evaluate(
         a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype, device,
         precision, False,
@@ -57,8 +49,8 @@ def gemm(
 
 
 def explain(
-    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, bint trans_a=False,
-    bint trans_b=False, bint trans_out=False, out=None, dtype=None, device=None, precision="full",
+    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, trans_a=False,
+    trans_b=False, trans_out=False, out=None, dtype=None, device=None, precision="full",
 ):
     return evaluate(
         a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype, device,
@@ -66,14 +58,34 @@ def explain(
     )
 
 
+cdef inline bint is_ours(x) noexcept:
+    """Whether an argument is known to have no labels and to be no Dask array."""
+    return x is None or cnp.PyArray_CheckExact(x) or isinstance(x, (DeviceView, Weights))
+
+
 cdef object evaluate(
-    a, b, c, alpha, beta, bias, activation, bint trans_a, bint trans_b, bint trans_out, out, dtype,
+    a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype,
     device, precision, bint only_explains,
 ):
     cdef Call call
     cdef Shape shape
-    cdef optional[DType] wanted_type, out_type
+    cdef optional[DType] wanted_type
     cdef int home = CPU
+    call.trans_a = read_flag(trans_a, "trans_a")
+    call.trans_b = read_flag(trans_b, "trans_b")
+    call.trans_out = read_flag(trans_out, "trans_out")
+    if not (is_ours(a) and is_ours(b) and is_ours(c) and is_ours(bias)):
+        a, b, c, bias = _labels.without_labels(a, b, c, bias, trans_a, trans_b, trans_out)
+        if _foreign.is_dask(a) or _foreign.is_dask(b):
+            if only_explains:
+                raise TypeError("explain takes one block of a Dask array, not the whole")
+            from tilegemm._dask import lazy_gemm
+
+            return lazy_gemm(
+                a, b, c=c, alpha=alpha, beta=beta, bias=bias, activation=activation,
+                trans_a=trans_a, trans_b=trans_b, trans_out=trans_out, out=out, dtype=dtype,
+                device=device, precision=precision,
+            )
     a = take_operand(a, "a", call.a, &home)
     cdef bint is_packed = not cnp.PyArray_CheckExact(b) and isinstance(b, PackedWeights)
     if is_packed:
@@ -91,83 +103,73 @@ cdef object evaluate(
         if type(out) is tuple and len(out) == 1:
             out = out[0]
         check_out(out)
-        plain_out = take_array(out, "out", call.out, &home)
+        _plain_out = take_array(out, "out", call.out, &home)
         call.has_out = True
-        out_type = call.out.type
         result_home = home if call.out.memory != NULL else CPU
     if dtype is not None:
-        wanted_type = element_type(np.dtype(dtype), "dtype")
-    call.trans_a, call.trans_b, call.trans_out = trans_a, trans_b, trans_out
+        dtype = np.dtype(dtype)
+        wanted_type = element_type(dtype, "dtype")
     read_options(activation, precision, call)
-    call.types = native.product_types(call.a, call.b, wanted_type, out_type)
+    native.choose_types(call, wanted_type)
     read_scalars(alpha, beta, call)
     native.check_call(call, shape)
 
     cdef int place = computing_device(device, home)
+    check_addends(c, bias, call)
+    result_type = result_dtype(call.types.result, dtype, a, b)
     if is_packed and place == AUTOMATIC:
         place = CPU
     if is_packed and (place != CPU or trans_b):
         b = take_array(b, "b", call.b, &home)  # Only this one layout has kernels for panels.
         call.b_panels.cols = 0
-    cdef Index[native.kMaxDims] strides
+    cdef Array given_out
     cdef Index result_bytes = 0
     cdef Problem problem
     cdef bint keeps_out = call.has_out and not native.out_may_clobber_input(call)
     if not keeps_out:
-        result_bytes = describe_new_result(shape, call.types.result, strides, call.out)
+        if call.has_out:
+            given_out = call.out
+        result_bytes = describe_new_result(shape, call.types.result, call.out)
     if place == AUTOMATIC:
         place = automatic_device(call)
     # A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
     if keeps_out and place != CPU and call.out.type != call.types.result:
         keeps_out = False
-        result_bytes = describe_new_result(shape, call.types.result, strides, call.out)
+        given_out = call.out
+        result_bytes = describe_new_result(shape, call.types.result, call.out)
     if only_explains:
-        return describe_plan(call, shape, place, result_home, keeps_out)
+        return describe_plan(call, shape, place, result_home, keeps_out) | {"dtype": result_type}
 
     if not keeps_out:
-        result = new_result(shape, result_bytes, result_home, call.out)
+        result = new_result(shape, result_type, result_bytes, result_home, call.out)
     native.normalise(call, problem)
     run(problem, place)
     if not call.has_out:
         return result[()] if shape.ndim == 0 and result_home == CPU else result
-    if keeps_out:
-        return out
-    if result_home == CPU:
-        np.copyto(plain_out, result, casting="unsafe")
-    else:
-        copy_result(result, plain_out)
+    if not keeps_out:
+        run_copy(call.out, given_out, result_home)
     return out
 
 
-cdef inline Index describe_new_result(
-    Shape& shape, DType type, Index* strides, Array& array
-) except -1:
+cdef inline Index describe_new_result(Shape& shape, DType type, Array& array) except -1:
     """Returns the result's bytes."""
     array.address = 0
     array.memory = NULL
     array.ndim = shape.ndim
-    array.shape = shape.extents.data()
-    array.strides = strides
+    memcpy(array.shape, shape.extents.data(), shape.ndim * sizeof(Index))
     array.type = type
     array.swapped = False
-    return dense_strides(shape, type, strides)
+    return dense_strides(shape, type, array.strides)
 
 
-cdef inline object new_result(Shape& shape, Index size, int home, Array& array):
+cdef inline object new_result(Shape& shape, cnp.dtype dtype, Index size, int home, Array& array):
     if home != CPU:
         on_device = new_device_array(shape, array.type, home)
         on_device.describe(array)
         return on_device
-    result = new_host_array(shape, array.type, size)
+    result = new_host_array(shape, array.type, dtype, size)
     array.address = <Index>cnp.PyArray_DATA(result)
     return result
-
-
-cdef int copy_result(DeviceView result, DeviceView out) except -1:
-    if native.same_bits(result.type, out.type):
-        result.type = out.type  # The sums of unsigned operands may go in an unsigned `out`.
-    copy(result, out)
-    return 0
 
 
 cdef inline int run(Problem& problem, int place) except -1:
@@ -208,6 +210,5 @@ cdef dict describe_plan(Call& call, Shape& shape, int place, int result_home, bi
         plan["copies"].append("out: filled from a temporary")
     plan["device"] = "cpu" if place == CPU else f"vulkan:{place}"
     plan["shape"] = [shape.extents.data()[axis] for axis in range(shape.ndim)]
-    plan["dtype"] = numpy_type(call.types.result)
     plan["accumulator"] = numpy_type(call.types.accumulator)
     return plan

@@ -77,8 +77,7 @@ memcpy(aligning.name, b"tilegemm", len(b"tilegemm") + 1)
 cdef object aligning_handler = PyCapsule_New(&aligning, "mem_handler", NULL)
 
 
-cdef inline cnp.ndarray new_plain_array(Shape& shape, DType type):
-    dtype = numpy_type(type)
+cdef inline cnp.ndarray new_plain_array(Shape& shape, cnp.dtype dtype):
     Py_INCREF(dtype)  # The array steals this reference.
     return <cnp.ndarray>PyArray_NewFromDescr(
         cnp.ndarray, dtype, shape.ndim, <cnp.npy_intp*>shape.extents.data(), NULL, NULL, 0, NULL
@@ -92,15 +91,15 @@ cdef inline bint repays_aligning(Shape& shape, DType type, Index size) noexcept:
     return <size_t>shape.extents.data()[shape.ndim - 1] * native.size_of(type) % 32 == 0
 
 
-cdef inline cnp.ndarray new_host_array(Shape& shape, DType type, Index size):
+cdef inline cnp.ndarray new_host_array(Shape& shape, DType type, cnp.dtype dtype, Index size):
     # A program that has chosen its own allocator keeps it.
     if not (
         repays_aligning(shape, type, size)
         and PyDataMem_GetHandler() is <object>PyDataMem_DefaultHandler
     ):
-        return new_plain_array(shape, type)
+        return new_plain_array(shape, dtype)
     previous = PyDataMem_SetHandler(aligning_handler)
     try:
-        return new_plain_array(shape, type)
+        return new_plain_array(shape, dtype)
     finally:
         PyDataMem_SetHandler(previous)

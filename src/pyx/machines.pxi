@@ -86,3 +86,11 @@ def held_gpu_bytes(int device):
 
 def inject_gpu_fault(string call, int count):
     native.inject_fault(call, count)
+
+
+GPU_FAMILIES = tuple(native.all_families())
+
+
+def gpu_tiles():
+    """Each tiled family's name, with every tile in its tables."""
+    return [(family, tuple(tile.values())) for family, tile in <list>native.listed_tiles()]

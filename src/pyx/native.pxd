@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t
 from libcpp cimport bool as cbool
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
+from libcpp.pair cimport pair
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -11,7 +12,9 @@ ctypedef ptrdiff_t Index
 
 
 cdef extern from "bridge.hpp" namespace "tilegemm::bridge":
+    cbool is_in_main_interpreter()
     void install(object device_error_type, unsigned long main_thread_id)
+    void release_freed_memory(int device)
     void raise_in_python()
     void set_exiting(bint exiting)
 
@@ -26,7 +29,6 @@ cdef extern from "core/dtype.hpp" namespace "tilegemm" nogil:
     const char* name_of(DType)
     Index size_of(DType)
     Kind kind_of(DType)
-    cbool same_bits(DType, DType)
 
 
 cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
@@ -56,7 +58,7 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
 
     cdef cppclass Scalar:
         Bytes16 bytes
-        cbool is_one
+        cbool is_one, is_real
 
     cdef cppclass Epilogue:
         Scalar alpha, beta
@@ -71,8 +73,7 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
         Index address
         DeviceMemory* memory
         int ndim
-        const Index* shape
-        const Index* strides
+        Index[kMaxDims] shape, strides
         DType type
         cbool swapped
         const Scales* scales
@@ -91,12 +92,12 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
         ProductTypes types
         Epilogue epilogue
 
-    ProductTypes product_types(
-        const Array&, const Array&, optional[DType], optional[DType]
-    ) except +raise_in_python
+    cbool can_overflow(DType, DType)
+    void choose_types(Call&, optional[DType]) except +raise_in_python
     void check_call(const Call&, Shape&) except +raise_in_python
     void normalise(const Call&, Problem&)
     void normalise_copy(const Array&, const Array&, Problem&) except +raise_in_python
+    void normalise_epilogue(const Call&, Problem&)
 
 
 cdef extern from "core/overlap.hpp" namespace "tilegemm" nogil:
@@ -138,6 +139,12 @@ cdef extern from "cpu/backend.hpp" namespace "tilegemm::cpu" nogil:
     Index panel_cols(DType) except +raise_in_python
     double measure_peak() except +raise_in_python
     double measure_read_rate(const void*, Index) except +raise_in_python
+
+
+cdef extern from "cpu/elementwise.hpp" namespace "tilegemm::cpu" nogil:
+    void cpu_copy "tilegemm::cpu::copy"(const Problem&) except +raise_in_python
+    void cpu_apply_epilogue "tilegemm::cpu::apply_epilogue"(const Problem&) except +raise_in_python
+    void require_values_fit(const Array&, DType, const char*) except +raise_in_python
 
 
 cdef extern from "cpu/quantise.hpp" namespace "tilegemm::cpu" nogil:
@@ -192,4 +199,9 @@ cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
 
 
 cdef extern from "vulkan/planner.hpp" namespace "tilegemm::vulkan" nogil:
+    vector[string] all_families()
     vector[string] families_of(const Description&)
+
+
+cdef extern from "vulkan/geometry.hpp" namespace "tilegemm::vulkan" nogil:
+    vector[pair[string, Tile]] listed_tiles()

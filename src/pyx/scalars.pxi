@@ -1,10 +1,10 @@
-# Holds alpha and beta in the accumulator's type.
+# Holds alpha and beta in the accumulator's type, and checks that it can hold c and bias too.
 
 cdef double FLOAT32_OVERFLOW = 2.0 ** 128 - 2.0 ** 103
 cdef double INFINITY = float("inf")
 
 
-cdef object plain_number(value, str name):
+cpdef object plain_number(value, str name):
     if type(value) is float or type(value) is int:
         return value
     if not isinstance(value, (int, float, complex)):
@@ -52,6 +52,7 @@ cdef bint store_integer(number, DType type, void* stored) except -1:
 
 cdef int read_scalar(number, str name, DType type, native.Scalar& scalar) except -1:
     scalar.is_one = number == 1
+    scalar.is_real = not isinstance(number, complex)
     if native.kind_of(type) == Kind.Real or native.kind_of(type) == Kind.Complex:
         fits = store_floating(number, type, scalar.bytes.data())
     else:
@@ -79,4 +80,24 @@ cdef int read_scalars(alpha, beta, Call& call) except -1:
         read_scalar(beta, "beta", call.types.accumulator, call.epilogue.beta)
     else:
         raise ValueError(f"beta is {beta!r} but there is no c for it to scale")
+    return 0
+
+
+cdef int check_addend(addend, const Array& array, DType accumulator, const char* name) except -1:
+    cdef Array downloaded
+    cdef const Array* on_host = &array
+    if array.memory != NULL:
+        addend = np.asarray(addend)
+        describe_host_array(addend, name, downloaded)
+        on_host = &downloaded
+    with nogil:
+        native.require_values_fit(on_host[0], accumulator, name)
+    return 0
+
+
+cdef inline int check_addends(c, bias, const Call& call) except -1:
+    if call.epilogue.has_c and native.can_overflow(call.c.type, call.types.accumulator):
+        check_addend(c, call.c, call.types.accumulator, b"c")
+    if call.epilogue.has_bias and native.can_overflow(call.bias.type, call.types.accumulator):
+        check_addend(bias, call.bias, call.types.accumulator, b"bias")
     return 0

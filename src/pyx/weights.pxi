@@ -5,7 +5,13 @@ SCALE_BLOCK = native.kScaleBlock
 
 
 cdef class Weights:
-    pass
+    """Users get these from functions. Inside the package, `_of` makes one from its parts."""
+
+    @classmethod
+    def _of(cls, *parts):
+        weights = cls.__new__(cls)
+        weights._adopt(*parts)
+        return weights
 
 
 cdef class QuantizedWeights(Weights):
@@ -15,7 +21,10 @@ cdef class QuantizedWeights(Weights):
     cdef object operand
     cdef native.Scales scales
 
-    def __cinit__(self, values, scales, bint is_transposed):
+    def __init__(self, *_, **__):
+        raise TypeError("make a QuantizedMatrix with quantize or QuantizedMatrix.from_gguf")
+
+    def _adopt(self, values, scales, bint is_transposed):
         cdef Array of_values, of_scales
         cdef int values_home = CPU, scales_home = CPU
         self._values = take_array(values, "values", of_values, &values_home)
@@ -58,7 +67,10 @@ cdef class PackedWeights(Weights):
     cdef readonly cnp.ndarray _panels
     cdef Index[2] extents
 
-    def __cinit__(self, cnp.ndarray panels not None, Index cols):
+    def __init__(self, *_, **__):
+        raise TypeError("make a PackedMatrix with pack")
+
+    def _adopt(self, cnp.ndarray panels not None, Index cols):
         count, rows, width = (<object>panels).shape
         is_whole = width.bit_count() == 1 and cols >= 0 and count == -(-cols // width)
         if not (is_whole and cnp.PyArray_IS_C_CONTIGUOUS(panels)):
@@ -71,12 +83,13 @@ cdef class PackedWeights(Weights):
         return self.extents[0], self.extents[1]
 
     cdef int describe(self, Array& array, native.Panels& panels) except -1:
+        if self._panels is None:
+            raise TypeError("make a PackedMatrix with pack")
         describe_host_array(self._panels, "b", array)
-        panels.cols = array.shape[2]
+        # A single panel is an ordinary matrix, which opens every path to it.
+        panels.cols = array.shape[2] if array.shape[0] > 1 else 0
         panels.stride = array.strides[0]
-        array.ndim = 2
-        array.shape = self.extents
-        array.strides = array.strides + 1
+        set_layout(array, 2, self.extents, array.strides + 1)
         return 0
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+from collections import defaultdict
 from typing import Any
 
 import dask.array
@@ -15,87 +18,148 @@ from tilegemm._device_array import DeviceArray
 # Dask is only partly typed.
 da: Any = dask.array
 
+# Stands for an unknown K while the call is checked. It is long enough to widen any 8-bit sum.
+_UNKNOWN_DEPTH = 2**25
+
 
 def lazy_gemm(a: Any, b: Any, *, out: Any, device: Any, **options: Any) -> Any:
     """Each pair of blocks gives a partial sum in the accumulator's type. These are added up along
     K, and only the total meets the epilogue."""
     if out is not None:
         raise ValueError("out cannot receive a lazy result; use dask.array.store on it")
-    a, b = _as_lazy(a, "a"), _as_lazy(b, "b")
-    c, bias = (
-        None if options[name] is None else _as_lazy(options[name], name) for name in ("c", "bias")
-    )
-    stand_ins = {"c": _stand_in(c), "bias": _stand_in(bias)}
-    plan = _tilegemm.explain(_stand_in(a), _stand_in(b), **options | stand_ins)
+    a, b = _as_lazy(a, "a", options.pop("trans_a")), _as_lazy(b, "b", options.pop("trans_b"))
+    addends = {
+        name: _as_lazy(x, name) for name in ("c", "bias") if (x := options.pop(name)) is not None
+    }
+    # A 0-d array could change before the result is computed.
+    for name in ("alpha", "beta"):
+        if options[name] is not None:
+            options[name] = _tilegemm.plain_number(options[name], name)
     device = getattr(device, "id", device)
     if device is not None and not str(device).startswith("vulkan"):
         _tilegemm.device_index(device)  # Whether a GPU exists is for the workers to find out.
 
+    plan = _explain(a, b, addends, options)
+    sum_type = plan["accumulator"]
+    if sum_type.kind == "c" and "c" not in (a.dtype.kind, b.dtype.kind):
+        sum_type = np.finfo(sum_type).dtype
     multiply = functools.partial(
-        _tilegemm.gemm, device=device, dtype=plan["accumulator"], precision=options["precision"]
+        _tilegemm.gemm, device=device, dtype=sum_type, precision=options["precision"]
     )
-    a = a.swapaxes(-1, -2) if options["trans_a"] and a.ndim > 1 else a
-    b = b.swapaxes(-1, -2) if options["trans_b"] and b.ndim > 1 else b
-    sums = _sum_of_products(a, b, multiply, plan["accumulator"])
+    sums = _sum_of_products(a, b, multiply, sum_type)
     if options["trans_out"] and sums.ndim > 1:
         sums = sums.swapaxes(-1, -2)
 
-    beta = 1 if options["beta"] is None else options["beta"]
-    terms = [(x, factor) for x, factor in ((c, beta), (bias, 1)) if x is not None and factor != 0]
-    if not terms and (options["alpha"], options["activation"], sums.dtype) == (
+    if options["beta"] == 0:
+        addends.pop("c", None)
+    epilogue = {name: options[name] for name in ("alpha", "beta", "activation")}
+    if not addends and (epilogue["alpha"], epilogue["activation"], sum_type) == (
         1,
         None,
         plan["dtype"],
     ):
         return sums
     finish = functools.partial(
-        _finish,
-        factors=[options["alpha"], *(factor for _, factor in terms)],
-        activation=options["activation"],
-        result_type=plan["dtype"],
+        _finish, tuple(addends), accumulator=plan["accumulator"], dtype=plan["dtype"], **epilogue
     )
-    aligned = [da.broadcast_to(x, sums.shape).rechunk(sums.chunks) for x, _ in terms]
-    return da.map_blocks(
-        finish,
-        sums,
-        *aligned,
-        meta=np.empty((0,) * sums.ndim, plan["dtype"]),
-        token="gemm-epilogue",
-    )
+    axes = list(range(sums.ndim))
+    arrays = {"the product": sums} | addends
+    terms = {name: (x, axes[sums.ndim - x.ndim :]) for name, x in arrays.items()}
+    return _blockwise(finish, axes, terms, plan["dtype"], token="gemm-epilogue")
 
 
-def _as_lazy(value: Any, name: str) -> Any:
+def _as_lazy(value: Any, name: str, transposed: bool = False) -> Any:
     if isinstance(value, (DeviceArray, _tilegemm.QuantizedWeights)):
         raise TypeError(
             f"{name} is a {type(value).__name__}, which Dask cannot cut into blocks; use map_blocks"
         )
-    if not isinstance(value, da.Array):
-        return da.from_array(_foreign.as_numpy(value, name))
-    if np.isnan(value.shape).any():
-        raise ValueError(f"{name} has chunks of unknown size; call compute_chunk_sizes() on it")
-    _foreign.as_numpy(value._meta, name)  # Refuses masked, sparse and CUDA blocks.
-    return value
+    if isinstance(value, da.Array):
+        _foreign.as_numpy(value._meta, name)  # Refuses masked, sparse and CUDA blocks.
+    else:
+        value = da.from_array(_foreign.as_numpy(value, name))
+    # Dask repeats an axis of length 1 once for each of its blocks, even the empty ones.
+    for axis, length in enumerate(value.shape):
+        if length == 1 and value.numblocks[axis] > 1:
+            value = value.blocks[(slice(None),) * axis + (value.chunks[axis].index(1),)]
+    return value.swapaxes(-1, -2) if transposed and value.ndim > 1 else value
 
 
-def _stand_in(array: Any) -> Any:
-    """The same shape and type in no memory, to check the call with."""
-    return None if array is None else np.broadcast_to(np.zeros((), array.dtype), array.shape)
+def _explain(a: Any, b: Any, addends: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Checks the call on arrays of the same shapes and types that take no memory."""
+
+    def stand_in(x: Any, summed_axis: int | None = None) -> NDArray[Any]:
+        shape = [2 if math.isnan(length) else length for length in x.shape]
+        if summed_axis is not None and x.ndim and math.isnan(x.shape[summed_axis]):
+            shape[summed_axis] = _UNKNOWN_DEPTH
+        return np.broadcast_to(np.zeros((), x.dtype), shape)
+
+    try:
+        return _tilegemm.explain(
+            stand_in(a, -1),
+            stand_in(b, -min(b.ndim, 2)),
+            **{name: stand_in(x) for name, x in addends.items()},
+            **options,
+        )
+    except ValueError as error:
+        arrays = {"a": a, "b": b} | addends
+        if not any(np.isnan(x.shape).any() for x in arrays.values()):
+            raise
+        shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
+        raise ValueError(
+            f"this call cannot be checked with the shapes {shapes}; call compute_chunk_sizes()"
+        ) from error
 
 
-def _sum_of_products(a: Any, b: Any, multiply: Any, accumulator: np.dtype[Any]) -> Any:
+def _blockwise(
+    function: Any,
+    axes: list[Any],
+    terms: dict[str, tuple[Any, list[Any]]],
+    dtype: np.dtype[Any],
+    **options: Any,
+) -> Any:
+    """Blocks of unknown length are paired in order, and must turn out equally long."""
+    meetings = defaultdict(list)
+    for position, (x, its_axes) in enumerate(terms.values()):
+        for axis, label in enumerate(its_axes):
+            if x.shape[axis] != 1:
+                meetings[label].append((position, axis, x.chunks[axis]))
+    unknown = [found for found in meetings.values() if any(np.isnan(c[0]) for *_, c in found)]
+    for found in unknown:
+        if len({(len(chunks), math.isnan(chunks[0])) for *_, chunks in found}) > 1:
+            names = " and ".join(list(terms)[position] for position, *_ in found)
+            raise ValueError(f"the chunks of {names} cannot be paired; call compute_chunk_sizes()")
+    pairs = [[(position, axis) for position, axis, _ in found] for found in unknown]
+    return da.blockwise(
+        functools.partial(_on_equal_blocks, function, pairs),
+        axes,
+        *itertools.chain.from_iterable(terms.values()),
+        meta=np.empty((0,) * len(axes), dtype),
+        **options,
+    )
+
+
+def _on_equal_blocks(function: Any, pairs: list[list[tuple[int, int]]], *blocks: Any) -> Any:
+    for paired in pairs:
+        lengths = {blocks[position].shape[axis] for position, axis in paired}
+        if len(lengths) > 1:
+            raise ValueError(
+                f"chunks of unknown size turned out to differ, {sorted(lengths)}; "
+                "call compute_chunk_sizes() first"
+            )
+    return function(*blocks)
+
+
+def _sum_of_products(a: Any, b: Any, multiply: Any, sum_type: np.dtype[Any]) -> Any:
     batch = [f"batch{axis}" for axis in range(max(a.ndim, b.ndim) - 2)]
     a_axes = [*batch, "m", "k"][-a.ndim :]
     b_axes = [*batch, "k", "n"][-b.ndim :] if b.ndim > 1 else ["k"]
     kept = [*batch, *"m" * (a.ndim > 1), *"n" * (b.ndim > 1)]
-    partial_sums = da.blockwise(
+    partial_sums = _blockwise(
         functools.partial(_block_product, multiply),
         ["k", *kept],
-        a,
-        a_axes,
-        b,
-        b_axes,
+        {"a": (a, a_axes), "b": (b, b_axes)},
+        sum_type,
         adjust_chunks={"k": 1},
-        meta=np.empty((0,) * (len(kept) + 1), accumulator),
         token="gemm",
     )
     if partial_sums.numblocks[0] == 1:
@@ -106,10 +170,10 @@ def _sum_of_products(a: Any, b: Any, multiply: Any, accumulator: np.dtype[Any]) 
         _add_blocks,
         _add_blocks,
         axis=0,
-        dtype=accumulator,
+        dtype=sum_type,
         concatenate=False,
         split_every=2,
-        meta=np.empty((0,) * len(kept), accumulator),
+        meta=np.empty((0,) * len(kept), sum_type),
         name="gemm-sum",
     )
 
@@ -126,25 +190,10 @@ def _add_blocks(blocks: Any, keepdims: bool, **_: object) -> NDArray[Any]:
     return total if keepdims else total[0, ...]
 
 
-def _finish(
-    sums: NDArray[Any],
-    *terms: NDArray[Any],
-    factors: list[Any],
-    activation: Any,
-    result_type: np.dtype[Any],
-) -> NDArray[Any]:
-    """`factors` has one for the sums, and one for each term."""
-    with np.errstate(all="ignore"):
-        scaled = [
-            np.asarray(x, sums.dtype)
-            if factor == 1
-            else np.asarray(x, sums.dtype)
-            * sums.dtype.type(factor if np.imag(factor) else np.real(factor))
-            for x, factor in zip((sums, *terms), factors, strict=True)
-        ]
-        total: NDArray[Any] = np.asarray(functools.reduce(np.add, scaled))
-        if activation is None:
-            return total.astype(result_type, copy=False)
-    one = np.ones(1, total.dtype)
-    activated = _tilegemm.gemm(one, total.reshape(1, -1), activation=activation, dtype=result_type)
-    return np.asarray(activated).reshape(total.shape)
+def _finish(names: tuple[str, ...], sums: Any, *addends: Any, **epilogue: Any) -> NDArray[Any]:
+    sums = np.asarray(sums)
+    blocks = {
+        name: np.broadcast_to(_foreign.as_numpy(block, name), sums.shape)
+        for name, block in zip(names, addends, strict=True)
+    }
+    return _tilegemm.apply_epilogue(sums, **blocks, **epilogue)

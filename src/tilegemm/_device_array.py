@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
@@ -13,6 +14,10 @@ from tilegemm import _foreign, _layout, _tilegemm
 from tilegemm._devices import Device, gpu_index
 
 _Shape = SupportsIndex | Sequence[SupportsIndex]
+
+_DLPACK_VULKAN = 7
+# The `@` of these libraries converts its other operand itself, and gives it no chance to answer.
+_EAGER_CONVERTERS = ("pandas.", "scipy.sparse.")
 
 
 class DeviceArray(_tilegemm.DeviceView):
@@ -89,6 +94,7 @@ class DeviceArray(_tilegemm.DeviceView):
         if isinstance(value, DeviceArray):
             source = value
         elif isinstance(value, (int, float, complex, list, tuple)):
+            _foreign.require_plain_numbers(value, "the value")
             source = np.asarray(value, self.dtype)
         else:
             source = _foreign.as_numpy(value, "the value").astype(self.dtype, copy=False)
@@ -102,6 +108,9 @@ class DeviceArray(_tilegemm.DeviceView):
             raise TypeError("a 0-d DeviceArray has no length")
         return self.shape[0]
 
+    def __iter__(self) -> Iterator[DeviceArray]:
+        return map(self.__getitem__, range(len(self)))
+
     def __matmul__(self, other: Any) -> DeviceArray:
         product: DeviceArray = _tilegemm.gemm(self, other)
         return product
@@ -111,20 +120,39 @@ class DeviceArray(_tilegemm.DeviceView):
         return product
 
     def __imatmul__(self, other: Any) -> DeviceArray:  # noqa: PYI034
+        # `out` would take a smaller product, and repeat it.
+        shape = _tilegemm.explain(self, other)["shape"]
+        if tuple(shape) != self.shape:
+            raise ValueError(
+                f"@= cannot put a product of shape {tuple(shape)} in an array of shape {self.shape}"
+            )
         return _tilegemm.gemm(self, other, out=self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a DeviceArray cannot become a NumPy array without a copy")
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(_EAGER_CONVERTERS):
+            self._refuse_to_download()
         on_host = np.empty(self.shape, self.dtype)
         _tilegemm.copy(self, on_host)
         return on_host if dtype is None else on_host.astype(dtype, copy=False)
 
-    def _refuse_to_download(self, *_: object) -> NoReturn:
+    def __array_function__(
+        self, function: Any, types: object, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        """NumPy's functions would download the array, unless they need only its layout."""
+        if function not in _LAYOUT_FUNCTIONS:
+            self._refuse_to_download()
+        return _LAYOUT_FUNCTIONS[function](*arguments, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_VULKAN, self._device_index
+
+    def _refuse_to_download(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("this needs a DeviceArray's values; download them with numpy.asarray")
 
     # Python's defaults would answer without looking at the values.
-    __bool__ = __eq__ = __ne__ = _refuse_to_download
+    __bool__ = __eq__ = __ne__ = __dlpack__ = _refuse_to_download
     __hash__ = None  # type: ignore[assignment]
 
     def __copy__(self) -> DeviceArray:
@@ -141,6 +169,14 @@ class DeviceArray(_tilegemm.DeviceView):
 
 
 _tilegemm.set_device_array_class(DeviceArray)
+
+_LAYOUT_FUNCTIONS: dict[Any, Any] = {
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: lambda a, axis=None: a.size if axis is None else a.shape[axis],
+    np.transpose: lambda a, axes=None: a.transpose(() if axes is None else axes),
+    np.reshape: lambda a, shape: a.reshape(shape),
+}
 
 
 def empty(

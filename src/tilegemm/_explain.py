@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilegemm import _foreign, _tilegemm
+from tilegemm import _tilegemm
 
 
 class Plan(NamedTuple):
@@ -44,8 +44,6 @@ def explain(a: Any, b: Any, **options: Any) -> Plan:
     >>> plan.device, plan.shape, plan.dtype
     ('cpu', (2,), dtype('int32'))
     """
-    if _foreign.is_dask(a, b):
-        raise TypeError("explain takes one block of a Dask array, not the whole")
     fields = _tilegemm.explain(a, b, **options)
     reads_panels = fields["device"] == "cpu" and not options.get("trans_b")
     for name, operand, is_unpacked in (("a", a, True), ("b", b, not reads_panels)):

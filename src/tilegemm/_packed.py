@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -43,8 +43,20 @@ class PackedMatrix(_tilegemm.PackedWeights):
             in_matrix[...] = in_panels
         return matrix
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _stored.load_packed, (_stored.VERSION, _stored.store(np.asarray(self)))
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _stored.load_packed, _stored.store((self._panels, self.shape[1]), protocol)
+
+    def _for_this_cpu(self) -> PackedMatrix:
+        """Stored panels may have been cut for other kernels, and may lie anywhere in memory."""
+        has_our_width = self._panels.shape[2] == _panel_width(self.dtype, self.shape[1])
+        is_aligned = self._panels.ctypes.data % _CACHE_LINE == 0
+        if has_our_width and is_aligned:
+            return self
+        if not has_our_width:
+            return pack(np.asarray(self))
+        panels = _aligned_zeros(self._panels.shape, self.dtype)
+        panels[...] = self._panels
+        return self._of(panels, self.shape[1])
 
     def __repr__(self) -> str:
         return f"PackedMatrix(shape={self.shape}, dtype={self.dtype})"
@@ -62,6 +74,16 @@ def _matching_views(
     ]
 
 
+def _panel_width(dtype: np.dtype[Any], cols: int) -> int:
+    """That of the kernels, unless the matrix is so narrow that most of it would be padding."""
+    return min(_tilegemm.panel_cols(dtype), 1 << max(cols - 1, 0).bit_length())
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    memory = np.zeros(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
 def pack(b: ArrayLike) -> PackedMatrix:
     """Copies a K by N matrix into the layout in which ``x @ b`` reads it fastest on this CPU.
 
@@ -74,15 +96,12 @@ def pack(b: ArrayLike) -> PackedMatrix:
     array([1., 2.], dtype=float32)
     """
     matrix = _foreign.as_numpy(b, "b")
-    width = _tilegemm.panel_cols(matrix.dtype)
     if matrix.ndim != 2:
         raise ValueError(f"b must be a matrix, but has shape {matrix.shape}")
     rows, cols = matrix.shape
-    shape = (-(-cols // width), rows, width)
-    size = math.prod(shape) * matrix.itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    width = _panel_width(matrix.dtype, cols)
     dtype = matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder()
-    panels: NDArray[Any] = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    panels = _aligned_zeros((-(-cols // width), rows, width), dtype)
     for in_matrix, in_panels in _matching_views(matrix, panels):
         in_panels[...] = in_matrix
-    return PackedMatrix(panels, cols)
+    return PackedMatrix._of(panels, cols)

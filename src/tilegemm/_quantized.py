@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tilegemm import _foreign, _stored, _tilegemm
+from tilegemm import _foreign, _scale_loss, _stored, _tilegemm
 from tilegemm._device_array import DeviceArray, empty
 
 BLOCK = _tilegemm.SCALE_BLOCK
@@ -27,7 +28,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         cls, values: NDArray[np.int8], scales: NDArray[Any], is_transposed: bool = False
     ) -> QuantizedMatrix:
         """For planes from outside, whose scales nobody has checked."""
-        weights = cls(values, scales, is_transposed)
+        weights = cls._of(values, scales, is_transposed)
         if not np.isfinite(scales).all():
             raise ValueError("these Q8_0 weights are damaged: a scale is NaN or infinite")
         return weights
@@ -71,6 +72,10 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
             blocks["scale"] = np.asarray(self._scales)
         if not np.isfinite(blocks["scale"]).all():
             raise ValueError("a scale is past the range of float16, in which GGUF stores it")
+        if self.scale_dtype != np.float16 and _scale_loss.is_possible(blocks["scale"]):
+            on_host = self._of(np.asarray(self._values), np.asarray(self._scales), False)
+            if _scale_loss.is_serious(on_host.dequantize(), on_host._values, blocks["scale"]):
+                raise ValueError("the scales are too small for float16, in which GGUF stores them")
         blocks["values"] = np.asarray(self._values).reshape(*blocks.shape, BLOCK)
         return blocks.view(np.uint8)
 
@@ -99,7 +104,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     @property
     def mT(self) -> QuantizedMatrix:
         """A view with the last two axes swapped."""
-        return QuantizedMatrix(self._values, self._scales, not self._is_transposed)
+        return QuantizedMatrix._of(self._values, self._scales, not self._is_transposed)
 
     @property
     def T(self) -> QuantizedMatrix:
@@ -118,9 +123,13 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         on_host = (blocks * self._scales.astype(np.float32)[..., None]).reshape(self._values.shape)
         return on_host.swapaxes(-1, -2) if self._is_transposed else on_host
 
+    @property
+    def _has_whole_rows(self) -> bool:
+        return self.ndim - self._is_transposed >= 2
+
     def __getitem__(self, rows: Any) -> QuantizedMatrix:
         """Takes from the first axis: a view for an integer or slice, a copy for an index array."""
-        if self.ndim - self._is_transposed < 2 or isinstance(rows, tuple):
+        if not self._has_whole_rows or isinstance(rows, tuple):
             raise IndexError(
                 "a QuantizedMatrix is indexed only by rows, before .T, to keep its blocks whole"
             )
@@ -130,10 +139,19 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         else:
             positions = _positions(rows, len(self))
             values, scales = (_take(plane, positions) for plane in planes)
-        return QuantizedMatrix(values, scales, self._is_transposed)
+        return QuantizedMatrix._of(values, scales, self._is_transposed)
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[QuantizedMatrix]:
+        # Python would take the IndexError of the first row for the end.
+        if not self._has_whole_rows:
+            raise TypeError("only whole blocks can be iterated over, before .T; call dequantize()")
+        return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self) -> Iterator[QuantizedMatrix]:
+        return reversed(list(self))
 
     def __matmul__(self, other: Any) -> Any:
         return _tilegemm.gemm(self, other)
@@ -152,11 +170,11 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     def __deepcopy__(self, memo: object) -> QuantizedMatrix:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         if self.device != "cpu":
             raise TypeError("weights on a GPU cannot be pickled; pickle to_device(q, 'cpu')")
-        planes = _stored.store(self._values), _stored.store(self._scales)
-        return _stored.load_quantized, (_stored.VERSION, *planes, self._is_transposed)
+        parts = self._values, self._scales, self._is_transposed
+        return _stored.load_quantized, _stored.store(parts, protocol)
 
     def __repr__(self) -> str:
         layout = f"shape={self.shape}, scale_dtype={self.scale_dtype}"
@@ -212,4 +230,12 @@ def quantize(w: ArrayLike, scale_dtype: DTypeLike = np.float16) -> QuantizedMatr
         raise ValueError(
             "w holds a value too large for a float16 scale; pass scale_dtype=numpy.float32"
         )
-    return QuantizedMatrix(values, scales, False)
+    for matrix in np.ndindex(weights.shape[:-2]):
+        if _scale_loss.is_possible(scales[matrix]) and _scale_loss.is_serious(
+            weights[matrix], values[matrix], scales[matrix]
+        ):
+            remedy = "pass scale_dtype=numpy.float32" if scale_type == np.float16 else "scale it up"
+            raise ValueError(
+                f"w is too small for {scale_type} scales, and would lose over 1%; {remedy}"
+            )
+    return QuantizedMatrix._of(values, scales, False)

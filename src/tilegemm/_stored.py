@@ -1,4 +1,4 @@
-"""The pickled form of weights: plain Python values, the same on every CPU and NumPy.
+"""The pickled form of weights: plain Python values, which any CPU and any NumPy can read.
 
 Users' pickles name this module and its two loaders, so those names are permanent. A new layout
 takes a new VERSION, and the loaders go on reading the old ones.
@@ -8,50 +8,84 @@ from __future__ import annotations
 
 import importlib
 import math
-from typing import Any
+import operator
+import pickle
+import zlib
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 import tilegemm
 
-VERSION = 1
-
-# The type's name, the shape, and the elements in C order, little-endian.
-StoredArray = tuple[str, tuple[int, ...], bytes]
+VERSION = 2
 
 
-def store(array: NDArray[Any]) -> StoredArray:
-    little_endian = array if np.little_endian else array.byteswap()
-    return array.dtype.name, array.shape, little_endian.tobytes()
+def store(parts: tuple[Any, ...], protocol: SupportsIndex) -> tuple[Any, ...]:
+    """A loader's arguments: the version, the parts, and a checksum of them.
+
+    An array becomes its type's name, its shape, and its elements in C order, little-endian.
+    """
+
+    def stored(array: NDArray[Any]) -> tuple[str, tuple[int, ...], Any]:
+        little_endian = np.ascontiguousarray(array if np.little_endian else array.byteswap())
+        data = little_endian.reshape(-1).view(np.uint8).data.toreadonly()
+        can_share = operator.index(protocol) >= 5
+        return (
+            array.dtype.name,
+            array.shape,
+            pickle.PickleBuffer(data) if can_share else bytes(data),
+        )
+
+    values = [stored(part) if isinstance(part, np.ndarray) else part for part in parts]
+    return VERSION, *values, _checksum(values)
 
 
-def _load(version: object, stored: StoredArray) -> NDArray[Any]:
-    if version != VERSION:
+def _checksum(values: list[Any]) -> int:
+    total = 0
+    for value in values:
+        if isinstance(value, tuple):
+            total = zlib.crc32(value[-1], total)
+            value = value[:-1]
+        total = zlib.crc32(repr(value).encode(), total)
+    return total
+
+
+def _load(version: object, values: list[Any], kinds: tuple[type, ...]) -> list[Any]:
+    """The parts again, each of which must be of its kind."""
+    if version not in range(1, VERSION + 1):
         raise ValueError(
             f"these weights have format {version!r}, "
-            f"and this tilegemm reads only format {VERSION}; upgrade it"
+            f"and this tilegemm reads only formats up to {VERSION}; upgrade it"
         )
     try:
-        name, shape, data = stored
-        if name == "bfloat16":
-            importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
-        dtype = np.dtype(name)
-        if min(shape, default=0) < 0 or len(data) != math.prod(shape) * dtype.itemsize:
-            raise ValueError(f"{len(data)} bytes are not a {name} array of shape {shape}")
-        array = np.frombuffer(data, dtype).reshape(shape)
-    except (TypeError, ValueError) as error:
+        if version != 1 and values.pop() != _checksum(values):
+            raise ValueError("their checksum is wrong")
+        return [
+            _array(*value) if kind is np.ndarray else kind(value)
+            for value, kind in zip(values, kinds, strict=True)
+        ]
+    except (TypeError, ValueError, IndexError) as error:
         raise ValueError(f"these pickled weights are damaged: {error}") from None
+
+
+def _array(name: str, shape: tuple[int, ...], data: Any) -> NDArray[Any]:
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
+    dtype, size = np.dtype(name), memoryview(data).nbytes
+    if min(shape, default=0) < 0 or size != math.prod(shape) * dtype.itemsize:
+        raise ValueError(f"{size} bytes are not a {name} array of shape {shape}")
+    array = np.frombuffer(data, dtype).reshape(shape)
     return array if np.little_endian else array.byteswap()
 
 
-def load_packed(version: int, matrix: StoredArray) -> tilegemm.PackedMatrix:
-    return tilegemm.pack(_load(version, matrix))
+def load_packed(version: int, *values: Any) -> tilegemm.PackedMatrix:
+    if version == 1:
+        return tilegemm.pack(*_load(version, list(values), (np.ndarray,)))
+    panels, cols = _load(version, list(values), (np.ndarray, int))
+    return tilegemm.PackedMatrix._of(panels, cols)._for_this_cpu()
 
 
-def load_quantized(
-    version: int, values: StoredArray, scales: StoredArray, is_transposed: bool
-) -> tilegemm.QuantizedMatrix:
-    return tilegemm.QuantizedMatrix._from_planes(
-        _load(version, values), _load(version, scales), is_transposed
-    )
+def load_quantized(version: int, *values: Any) -> tilegemm.QuantizedMatrix:
+    parts = _load(version, list(values), (np.ndarray, np.ndarray, bool))
+    return tilegemm.QuantizedMatrix._from_planes(*parts)

@@ -1,6 +1,7 @@
 // A batch of random matrices in guarded memory, beside a plain copy of their values.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <random>
 #include <vector>
@@ -57,12 +58,13 @@ class Operand {
 
   // The last `ndim` axes.
   [[nodiscard]] Array array(int ndim = 3) const {
-    return {.address = reinterpret_cast<Index>(memory_->data()),
-            .ndim = ndim,
-            .shape = shape_.data() + 3 - ndim,
-            .strides = strides_.data() + 3 - ndim,
-            .type = type_,
-            .scales = scale_memory_ ? &scales_ : nullptr};
+    Array array{.address = reinterpret_cast<Index>(memory_->data()),
+                .type = type_,
+                .scales = scale_memory_ ? &scales_ : nullptr,
+                .ndim = ndim};
+    std::copy_n(shape_.end() - ndim, ndim, array.shape);
+    std::copy_n(strides_.end() - ndim, ndim, array.strides);
+    return array;
   }
 
   [[nodiscard]] Panels panels() const { return panels_; }

@@ -11,6 +11,7 @@
 #include "core/thread_count.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/machine.hpp"
+#include "hybrid_check.hpp"
 #include "operand.hpp"
 #include "sharing_check.hpp"
 
@@ -64,14 +65,13 @@ std::string check_product(unsigned seed) {
   const bool shares_b = storage != Storage::Strided || random.one_in(3);
   const Operand b(random, b_type, {shares_b ? 1 : items, k, n}, storage);
 
-  Call call{
-      .a = a.array(), .b = b.array(shares_b ? 2 : 3), .b_panels = b.panels(), .has_out = true};
+  Call call{.a = a.array(), .b = b.array(shares_b ? 2 : 3), .b_panels = b.panels()};
   call.allows_shortcuts = is_quantised && random.one_in(2);
-  call.types = product_types(call.a, call.b, std::nullopt, std::nullopt);
+  choose_types(call, std::nullopt);
   const DType result = call.types.result;
   // Sums of products of bytes soon pass what a narrow float holds exactly.
   if (is_floating(result) && !is_quantised && lesser(size_of(a_type), size_of(b_type)) == 1) {
-    call.types = product_types(call.a, call.b, promote(result, DType::F64), std::nullopt);
+    choose_types(call, promote(result, DType::F64));
   }
   const Operand c(random, call.types.result, {items, m, n});
   const Operand bias(random, call.types.result, {1, 1, n});
@@ -79,6 +79,7 @@ std::string check_product(unsigned seed) {
   call.c = c.array();
   call.bias = bias.array(1);
   call.out = out.array();
+  call.has_out = true;
   call.epilogue.has_c = call.has_c = random.one_in(5);
   call.epilogue.has_bias = random.one_in(5);
   if (kind_of(result) == Kind::Real && random.one_in(5)) {
@@ -135,6 +136,10 @@ int run(unsigned products, const std::vector<std::string>& expected_sets) {
   if (!passed) std::cout << "found other instruction sets than expected\n";
   if (!sharing_does_each_piece_once()) {
     std::cout << "work sharing: FAILED\n";
+    passed = false;
+  }
+  if (!every_core_gives_the_same_caches()) {
+    std::cout << "hybrid processors: FAILED\n";
     passed = false;
   }
   for (const std::string& name : sets) {

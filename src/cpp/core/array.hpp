@@ -8,15 +8,16 @@
 
 namespace tilegemm {
 
+// It holds its own copy of the shape and strides, which another thread may change in the original.
 struct Array {
   Index address = 0;  // On the host, or from the start of `memory`.
   DeviceMemory* memory = nullptr;
-  int ndim = 0;
-  const Index* shape = nullptr;
-  const Index* strides = nullptr;  // In bytes.
   DType type = DType::F32;
   bool swapped = false;
   const Scales* scales = nullptr;
+  int ndim = 0;
+  Index shape[kMaxDims];    // Unset past `ndim`.
+  Index strides[kMaxDims];  // In bytes.
 };
 
 struct Shape {

@@ -65,6 +65,10 @@ constexpr bool is_integer(DType type) { return type != DType::Bool && !is_floati
 // Real numbers in one element.
 constexpr Index parts_of(DType type) { return is_complex(type) ? 2 : 1; }
 
+constexpr DType part_type(DType type) {
+  return type == DType::C64 ? DType::F32 : type == DType::C128 ? DType::F64 : type;
+}
+
 // Whether a cast between the types leaves every bit as it is.
 constexpr bool same_bits(DType from, DType to) {
   return from == to || (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));

@@ -21,6 +21,13 @@ struct MemoryError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+// Becomes a RuntimeError.
+struct ForkedDuringCall : std::runtime_error {
+  ForkedDuringCall()
+      : runtime_error(
+            "a signal handler forked during this call, which only the parent can finish") {}
+};
+
 // A signal handler raised; its exception is already set in the interpreter.
 struct Interrupted : std::exception {};
 

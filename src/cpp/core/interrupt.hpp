@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "core/errors.hpp"
+#include "core/fork.hpp"
 
 namespace tilegemm {
 
@@ -19,7 +20,9 @@ class InterruptPoller {
     const auto now = std::chrono::steady_clock::now();
     if (due_ == std::chrono::steady_clock::time_point{}) due_ = now + kPeriod;
     if (now < due_) return;
+    const ForkWatch watch;
     if (signal_raised != nullptr && signal_raised()) throw Interrupted();
+    if (watch.has_forked()) throw ForkedDuringCall();
     due_ = std::chrono::steady_clock::now() + kPeriod;
   }
 

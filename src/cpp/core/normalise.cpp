@@ -10,6 +10,8 @@
 namespace tilegemm {
 namespace {
 
+constexpr Array kAbsent{};
+
 struct Axis {
   Index extent = 1;
   Index stride = 0;
@@ -125,7 +127,55 @@ void check_epilogue(const Call& call, const Shape& result) {
   }
 }
 
+// A complex result with nothing complex in it is summed as a real one. That is a quarter of the
+// work, and no infinity meets an imaginary zero.
+DType accumulator_of(const Call& call, Index k) {
+  const DType accumulator = machine_accumulator(call.types, k);
+  const Epilogue& epilogue = call.epilogue;
+  const bool has_complex_input = is_complex(call.a.type) || is_complex(call.b.type) ||
+                                 is_complex(call.c.type) || is_complex(call.bias.type) ||
+                                 !epilogue.alpha.is_real || !epilogue.beta.is_real;
+  return has_complex_input ? accumulator : part_type(accumulator);
+}
+
+// Lays arrays that broadcast to `arrays[kOut]` out as a batch of matrices, with an empty K.
+void normalise_elementwise(const std::array<const Array*, kRoleCount>& arrays, Problem& problem) {
+  problem.batch_rank = 0;
+  for (int back = arrays[kOut]->ndim - 1; back >= 0; --back) {
+    BatchAxis axis{axis_from_end(*arrays[kOut], back).extent, {}};
+    for (const Role role : kRoles) axis.strides[role] = axis_from_end(*arrays[role], back).stride;
+    problem.add_batch_axis(axis);
+  }
+  // Merging first leaves the longest possible runs as the matrix axes.
+  const auto take_inner_axis = [&problem] {
+    return problem.batch_rank > 0 ? problem.batch[--problem.batch_rank] : BatchAxis{1, {}};
+  };
+  const BatchAxis cols = take_inner_axis();
+  const BatchAxis rows = take_inner_axis();
+  problem.m = rows.extent;
+  problem.n = cols.extent;
+  problem.k = 0;
+  for (const Role role : kRoles) {
+    Matrix& matrix = problem.matrices[role] =
+        matrix_of(*arrays[role], rows.strides[role], cols.strides[role]);
+    if (rows.extent == 1) matrix.row_stride = size_of(matrix.type);
+    if (cols.extent == 1) matrix.col_stride = size_of(matrix.type);
+  }
+}
+
 }  // namespace
+
+void choose_types(Call& call, std::optional<DType> dtype) {
+  std::optional<DType> out;
+  if (call.has_out) out = call.out.type;
+  // An activation works on real numbers, which a complex `out` then receives.
+  if (out && call.epilogue.activation != Activation::None && !is_complex(call.a.type) &&
+      !is_complex(call.b.type) && !dtype) {
+    out = part_type(*out);
+  }
+  const Index k = operand_axes(call.a, !call.trans_a).summed.extent;
+  call.types = product_types(call.a, call.b, k, dtype, out);
+}
 
 void check_call(const Call& call, Shape& result) {
   product_shape(call, result);
@@ -139,7 +189,7 @@ void normalise(const Call& call, Problem& problem) {
   problem.m = a.kept.extent;
   problem.n = b.kept.extent;
   problem.k = a.summed.extent;
-  problem.accumulator = machine_accumulator(call.types, problem.k);
+  problem.accumulator = accumulator_of(call, problem.k);
   problem.result = call.types.result;
   problem.epilogue = call.epilogue;
   problem.b_panels = call.b_panels;
@@ -155,9 +205,8 @@ void normalise(const Call& call, Problem& problem) {
     return matrix_of(array, call.a.ndim > 1 ? product_axis(array, rank - 1).stride : 0,
                      call.b.ndim > 1 ? product_axis(array, 0).stride : 0);
   };
-  const Array absent;
-  const Array& c = call.epilogue.has_c ? call.c : absent;
-  const Array& bias = call.epilogue.has_bias ? call.bias : absent;
+  const Array& c = call.epilogue.has_c ? call.c : kAbsent;
+  const Array& bias = call.epilogue.has_bias ? call.bias : kAbsent;
   problem.matrices[kA] = matrix_of(call.a, a.kept.stride, a.summed.stride);
   problem.matrices[kB] = matrix_of(call.b, b.summed.stride, b.kept.stride);
   problem.matrices[kC] = like_result(c);
@@ -183,24 +232,8 @@ void normalise_copy(const Array& from, const Array& to, Problem& problem) {
                      shape_text(to));
   }
   require_same_kind(from.type, to.type, "assignment");
-  problem.batch_rank = 0;
-  for (int back = to.ndim - 1; back >= 0; --back) {
-    const Axis target = axis_from_end(to, back);
-    problem.add_batch_axis(
-        {target.extent, {0, 0, axis_from_end(from, back).stride, 0, target.stride}});
-  }
-  // Merging first leaves the longest possible runs as the matrix axes.
-  const auto take_inner_axis = [&problem] {
-    return problem.batch_rank > 0 ? problem.batch[--problem.batch_rank] : BatchAxis{1, {}};
-  };
-  const BatchAxis cols = take_inner_axis();
-  const BatchAxis rows = take_inner_axis();
-  problem.m = rows.extent;
-  problem.n = cols.extent;
-  problem.k = 0;
+  normalise_elementwise({&kAbsent, &kAbsent, &from, &kAbsent, &to}, problem);
   problem.is_copy = problem.epilogue.has_c = true;
-  problem.matrices[kC] = matrix_of(from, rows.strides[kC], cols.strides[kC]);
-  problem.matrices[kOut] = matrix_of(to, rows.strides[kOut], cols.strides[kOut]);
   problem.result = to.type;
   if (same_bits(from.type, to.type) && from.scales == nullptr) {
     problem.accumulator = DType::I32;  // Unused, so it may as well be one that every device has.
@@ -209,7 +242,13 @@ void normalise_copy(const Array& from, const Array& to, Problem& problem) {
   } else {
     problem.accumulator = machine_accumulator({to.type, to.type}, 0);
   }
-  problem.settle_unit_axes();
+}
+
+void normalise_epilogue(const Call& call, Problem& problem) {
+  normalise_elementwise({&call.a, &kAbsent, &call.c, &call.bias, &call.out}, problem);
+  problem.accumulator = accumulator_of(call, 0);
+  problem.result = call.types.result;
+  problem.epilogue = call.epilogue;
 }
 
 }  // namespace tilegemm

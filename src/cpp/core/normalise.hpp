@@ -24,6 +24,9 @@ struct Call {
   Epilogue epilogue;
 };
 
+// Sets `call.types`, once its arrays, transposes and activation are set.
+void choose_types(Call& call, std::optional<DType> dtype);
+
 // Checks every shape and type of the call and finds the shape of its result.
 void check_call(const Call& call, Shape& result);
 
@@ -32,5 +35,8 @@ void normalise(const Call& call, Problem& problem);
 
 // Describes `to[...] = from` as a Problem with an empty K, whose `c` is `from`.
 void normalise_copy(const Array& from, const Array& to, Problem& problem);
+
+// Describes the epilogue alone, for a call whose `a` holds finished sums in the shape of `out`.
+void normalise_epilogue(const Call& call, Problem& problem);
 
 }  // namespace tilegemm

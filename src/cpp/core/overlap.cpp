@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <vector>
 
+#include "core/errors.hpp"
+
 namespace tilegemm {
 namespace {
 
@@ -38,20 +40,57 @@ bool axes_nest(const Array& array) {
   return true;
 }
 
-bool elements_collide(const Array& array) {
-  std::vector<Index> offsets{0};
-  for (int axis = 0; axis < array.ndim; ++axis) {
-    const std::size_t finer = offsets.size();
-    for (Index position = 1; position < array.shape[axis]; ++position) {
-      for (std::size_t i = 0; i < finer; ++i) {
-        offsets.push_back(offsets[i] + position * array.strides[axis]);
-      }
+// Looks for two elements that share a byte, as a number of steps along each axis that takes one to
+// the other. It tries the coarsest axis first, and only the steps that the finer ones could undo.
+class CollisionSearch {
+ public:
+  CollisionSearch(const Array& array, Index elements) : tries_left_(kTriesPerElement * elements) {
+    for (int axis = 0; axis < array.ndim; ++axis) {
+      if (array.shape[axis] > 1)
+        axes_.push_back({std::abs(array.strides[axis]), array.shape[axis] - 1});
+    }
+    std::ranges::sort(axes_, {}, &Axis::stride);
+    Index reach = size_of(array.type) - 1;
+    for (Axis& axis : axes_) {
+      axis.finer_reach = reach;
+      reach += axis.stride * axis.most_steps;
     }
   }
-  std::ranges::sort(offsets);
-  const auto collide = [&](Index x, Index y) { return y - x < size_of(array.type); };
-  return std::ranges::adjacent_find(offsets, collide) != offsets.end();
-}
+
+  bool finds_one() { return axes_.front().stride == 0 || search(axes_.size() - 1, 0, false); }
+
+ private:
+  // Enough for any array of up to eight axes.
+  static constexpr Index kTriesPerElement = 128;
+
+  struct Axis {
+    Index stride;
+    Index most_steps;
+    Index finer_reach = 0;
+  };
+
+  // NOLINTNEXTLINE(misc-no-recursion): once for each axis.
+  bool search(std::size_t level, Index distance, bool has_moved) {
+    if (--tries_left_ < 0) {
+      throw ValueError("the strides of out are too tangled to tell whether it overlaps itself");
+    }
+    const Axis& axis = axes_[level];
+    // Counted from the farthest step back, so that the divisions round the right way.
+    const Index start = distance - axis.most_steps * axis.stride;
+    if (start > axis.finer_reach) return false;
+    const Index first = greater(ceil_div(-axis.finer_reach - start, axis.stride), 0);
+    const Index last = lesser((axis.finer_reach - start) / axis.stride, 2 * axis.most_steps);
+    // Either element may come first, so the first move may as well be forwards.
+    for (Index at = has_moved ? first : axis.most_steps; at <= last; ++at) {
+      const bool moves = has_moved || at != axis.most_steps;
+      if (level == 0 ? moves : search(level - 1, start + at * axis.stride, moves)) return true;
+    }
+    return false;
+  }
+
+  std::vector<Axis> axes_;
+  Index tries_left_;
+};
 
 bool same_elements(const Array& x, const Array& y) {
   if (x.address != y.address || x.ndim != y.ndim || size_of(x.type) != size_of(y.type)) {
@@ -69,9 +108,10 @@ bool same_elements(const Array& x, const Array& y) {
 bool overlaps_itself(const Array& array) {
   const ByteRange range = byte_range(array);
   if (range.begin == range.end || axes_nest(array)) return false;
-  Index bytes = size_of(array.type);
-  for (int axis = 0; axis < array.ndim; ++axis) bytes *= array.shape[axis];
-  return bytes > range.end - range.begin || elements_collide(array);
+  Index elements = 1;
+  for (int axis = 0; axis < array.ndim; ++axis) elements *= array.shape[axis];
+  return elements * size_of(array.type) > range.end - range.begin ||
+         CollisionSearch(array, elements).finds_one();
 }
 
 bool may_overlap(const Array& x, const Array& y) {

@@ -67,6 +67,7 @@ enum class Activation : std::uint8_t { None, Relu, Gelu, GeluTanh, Silu };
 struct Scalar {
   alignas(8) std::array<std::byte, 16> bytes{};
   bool is_one = true;  // Then `bytes` is not read: a complex infinity does not survive times 1.
+  bool is_real = true;
 };
 
 // out = activation(alpha * sums + beta * c + bias), rounded to `result`.
@@ -104,6 +105,15 @@ struct Problem {
   [[nodiscard]] bool is_quantised() const {
     return matrices[kA].scales != nullptr || matrices[kB].scales != nullptr ||
            matrices[kC].scales != nullptr;
+  }
+  // Any few thousand products of such operands add up exactly in int32, whatever the accumulator.
+  [[nodiscard]] bool multiplies_bytes() const {
+    return size_of(matrices[kA].type) == 1 && size_of(matrices[kB].type) == 1 && !is_quantised() &&
+           !is_complex(accumulator);
+  }
+  // Whether each element of `out` is also that of `c`, so that it can be written only once.
+  [[nodiscard]] bool out_is_c() const {
+    return epilogue.has_c && matrices[kC].address == matrices[kOut].address;
   }
   [[nodiscard]] Index rows_of(Role role) const { return role == kB ? k : m; }
   [[nodiscard]] Index cols_of(Role role) const { return role == kA ? k : n; }

@@ -51,8 +51,11 @@ class Job {
 
   [[nodiscard]] bool cancelled() const { return shared_.cancelled; }
 
+  [[nodiscard]] bool has_lost_its_threads() const { return fork_watch_.has_forked(); }
+
   void rethrow_failure() const {
     if (failure_) std::rethrow_exception(failure_);
+    if (has_lost_its_threads()) throw ForkedDuringCall();
   }
 
  private:
@@ -62,6 +65,7 @@ class Job {
   void (*work_)(const void*, TaskSource&);
   const void* context_;
   std::exception_ptr failure_;
+  ForkWatch fork_watch_;
 };
 
 // The caller offers the job to some workers and starts work at once. It waits only for those that
@@ -121,6 +125,7 @@ class Pool {
     caller_sleeps_ = true;
     while (!all_finished()) {
       if (!job.cancelled()) job.guarded([&] { poller.poll(); });
+      if (job.has_lost_its_threads()) return;
       std::unique_lock lock(mutex_);
       worker_finished_.wait_for(lock, InterruptPoller::kPeriod, all_finished);
     }

@@ -9,25 +9,28 @@
 namespace tilegemm {
 namespace {
 
-// NumPy's "safe" rule, which lets 64-bit integers become float64.
-bool holds(DType to, DType from) {
-  if (kind_of(to) < kind_of(from)) return false;
-  if (from == DType::Bool) return true;
-  const Index part_size = size_of(to) / parts_of(to);
-  if (is_floating(from)) return part_size >= size_of(from) / parts_of(from);
-  if (kind_of(to) == kind_of(from)) return part_size >= size_of(from);
-  return part_size > size_of(from) || (is_floating(to) && part_size == 8);
-}
-
 bool same_family(DType x, DType y) {
   return kind_of(x) == kind_of(y) || (is_integer(x) && is_integer(y));
 }
 
+// Whether int32 holds any sum of `k` products of these 8-bit or bool types.
+bool sums_fit_int32(DType a, DType b, Index k) {
+  const auto magnitude = [](DType type) {
+    return type == DType::Bool ? 1 : type == DType::I8 ? 128 : 255;
+  };
+  return k <= std::numeric_limits<std::int32_t>::max() / (magnitude(a) * magnitude(b));
+}
+
 // NumPy's result type, except that small integers are widened so that their sums do not wrap.
-DType default_result(DType a, DType b, DType promoted) {
+DType default_result(DType a, DType b, Index k, DType promoted) {
   const Index widest = greater(size_of(a), size_of(b));
   if (!is_integer(promoted) || widest > 2) return promoted;
-  return widest == 1 ? DType::I32 : DType::I64;
+  return widest == 1 && sums_fit_int32(a, b, k) ? DType::I32 : DType::I64;
+}
+
+// A logical product is no narrower than it should be, so a numeric `out` gets its zeros and ones.
+bool out_sets_dtype(DType out, DType by_default) {
+  return same_family(out, by_default) || (by_default != DType::Bool && holds(out, by_default));
 }
 
 // Q8_0 weights take on the other operand's type, so that they never widen a result.
@@ -49,6 +52,15 @@ DType accumulator_for(DType promoted, DType by_default, DType result) {
 
 }  // namespace
 
+bool holds(DType to, DType from) {
+  if (kind_of(to) < kind_of(from)) return false;
+  if (from == DType::Bool) return true;
+  const Index part_size = size_of(part_type(to));
+  if (is_floating(from)) return part_size >= size_of(part_type(from));
+  if (kind_of(to) == kind_of(from)) return part_size >= size_of(from);
+  return part_size > size_of(from) || (is_floating(to) && part_size == 8);
+}
+
 DType promote(DType x, DType y) {
   using enum DType;
   if (x == BF16) x = F32;
@@ -66,18 +78,18 @@ void require_same_kind(DType from, DType to, const char* what) {
                   " under the 'same_kind' rule");
 }
 
-ProductTypes product_types(const Array& left, const Array& right, std::optional<DType> dtype,
-                           std::optional<DType> out) {
+ProductTypes product_types(const Array& left, const Array& right, Index k,
+                           std::optional<DType> dtype, std::optional<DType> out) {
   if (left.scales != nullptr && right.scales != nullptr) {
     throw TypeError("a and b are both quantised; call dequantize() on one of them");
   }
   const DType a = operand_type(left, right);
   const DType b = operand_type(right, left);
   const DType promoted = promote(a, b);
-  const DType by_default = default_result(a, b, promoted);
+  const DType by_default = default_result(a, b, k, promoted);
   if (dtype) require_same_kind(promoted, *dtype, "dtype");
   if (out) require_same_kind(dtype.value_or(promoted), *out, "out");
-  if (!dtype && out && same_family(*out, by_default)) dtype = out;
+  if (!dtype && out && out_sets_dtype(*out, by_default)) dtype = out;
   const DType result = dtype.value_or(by_default);
   return {accumulator_for(promoted, by_default, result), result};
 }

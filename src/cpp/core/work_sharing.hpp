@@ -5,6 +5,7 @@
 #include <atomic>
 #include <vector>
 
+#include "core/fork.hpp"
 #include "core/index.hpp"
 #include "core/spin.hpp"
 
@@ -77,10 +78,12 @@ class WorkSharing {
     struct Withdrawal {
       Offer& offer;
       Index pieces_of_others;
+      ForkWatch watch{};
 
       ~Withdrawal() {
         const Index helped = pieces_of_others - offer.unclaimed.exchange(0);
-        while (!spin_until([&] { return offer.done_by_helpers == helped; })) {
+        while (!spin_until([&] { return offer.done_by_helpers == helped; }) &&
+               !watch.has_forked()) {
           std::this_thread::sleep_for(std::chrono::microseconds{100});
         }
       }

@@ -8,6 +8,7 @@
 #include "cpu/driver.hpp"
 #include "cpu/machine.hpp"
 #include "cpu/planner.hpp"
+#include "cpu/range_guard.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -24,12 +25,24 @@ double rate_of(Index tasks, const Task& task) {
   return real(total) / elapsed.count();
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each retry has one kernel fewer.
+void multiply_on(const Machine& cpu, Problem& problem) {
+  const Plan plan = make_plan(problem, cpu, thread_count());
+  try {
+    run(problem, plan, *cpu.functions);
+  } catch (const OutOfKernelRange&) {
+    Machine without_kernel = cpu;
+    const auto format = static_cast<int>(plan.kernel->format);
+    without_kernel.vector_kernels[format] = without_kernel.matrix_kernels[format] = nullptr;
+    multiply_on(without_kernel, problem);
+  }
+}
+
 }  // namespace
 
 void multiply(Problem& problem) {
   const Machine& cpu = machine();
-  if (problem.is_empty()) return;
-  run(problem, make_plan(problem, cpu, thread_count()), *cpu.functions);
+  if (!problem.is_empty()) multiply_on(cpu, problem);
 }
 
 Explanation explain(Problem& problem) {

@@ -4,10 +4,12 @@
 
 #include "core/thread_pool.hpp"
 #include "core/work_sharing.hpp"
+#include "cpu/copy_matrix.hpp"
 #include "cpu/epilogue.hpp"
 #include "cpu/float_mode.hpp"
 #include "cpu/in_place.hpp"
 #include "cpu/packing.hpp"
+#include "cpu/range_guard.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/slice_sums.hpp"
 
@@ -22,17 +24,19 @@ class Tasks {
         plan_(plan),
         functions_(functions),
         packer_(problem, plan, functions),
+        guard_(problem, plan, functions),
         sum_size_(size_of(problem.accumulator)),
         items_(problem.batch_count()),
         blocks_down_(ceil_div(problem.m, plan.block_rows)),
         blocks_across_(ceil_div(problem.n, plan.block_cols)),
         slice_sums_(problem, plan) {}
 
-  void run() const {
-    const Index count =
-        ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
-    WorkSharing<Chunk> sharing(shares_rows() ? plan_.threads : 0);
-    run_parallel(count, plan_.threads, [&](TaskSource& source) { multiply(source, sharing); });
+  void run() {
+    // A product that the guard stops is redone, which it cannot be once it has overwritten `c`.
+    only_checks_range_ = plan_.needs_range_guard && problem_.out_is_c();
+    if (only_checks_range_) run_tasks();
+    only_checks_range_ = false;
+    run_tasks();
     if (plan_.slices > 1) slice_sums_.finish(functions_);
   }
 
@@ -57,8 +61,16 @@ class Tasks {
     std::byte* a;
     std::byte* b;
     std::byte* sums;
+    std::byte* widening;
     std::optional<WorkSharing<Chunk>::Member> sharing;
   };
+
+  void run_tasks() const {
+    const Index count =
+        ceil_div(items_, plan_.block_items) * plan_.slices * blocks_down_ * blocks_across_;
+    WorkSharing<Chunk> sharing(shares_rows() ? plan_.threads : 0);
+    run_parallel(count, plan_.threads, [&](TaskSource& source) { multiply(source, sharing); });
+  }
 
   [[nodiscard]] auto shared_rows_runner(const Worker& worker) const {
     return [this, &worker](const Chunk& chunk, Index piece) {
@@ -77,8 +89,12 @@ class Tasks {
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
     const Index sum_bytes =
         plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
-    Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) + sum_bytes);
-    Worker worker{source, scratch.take(a_bytes), scratch.take(b_bytes), scratch.take(sum_bytes)};
+    const Index widening_bytes =
+        plan_.widens_sums ? plan_.strip_rows * plan_.block_cols * (sum_size_ + 4) : 0;
+    Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) +
+                    Scratch::footprint(sum_bytes) + widening_bytes);
+    Worker worker{source, scratch.take(a_bytes), scratch.take(b_bytes), scratch.take(sum_bytes),
+                  scratch.take(widening_bytes)};
     if (shares_rows()) worker.sharing.emplace(sharing);
 
     for (Index task = 0; source.next(task);) {
@@ -123,6 +139,7 @@ class Tasks {
       } else {
         multiply_rows(chunk, 0, chunk.rows, worker);
       }
+      if (plan_.needs_range_guard && place.row == 0) guard_.check_b(chunk.block);
       chunk.k += chunk.depth;
     } while (chunk.k < end);
   }
@@ -169,20 +186,46 @@ class Tasks {
         block.prefetches_sums = plan_.prefetches_out;
       }
       packer_.load_a(item[kA].at(row, chunk.k), block.rows, chunk.depth, worker.a, block);
-      plan_.multiply()(block);
+      worker.source.checkpoint(block.rows * (chunk.cols + 16) * (chunk.depth + 16));
+      if (!only_checks_range_) multiply_strip(block, worker);
+      if (plan_.needs_range_guard) guard_.check_a(block, place.col, !only_checks_range_);
+      if (only_checks_range_) continue;
       if (chunk.is_last && finishes_in_out) {
         finish_in_out(problem_, functions_, item, row, place.col, block.rows, chunk.cols);
       } else if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
         finish_sums(problem_, functions_, item, row, place.col, running, block.rows, chunk.cols);
       }
-      worker.source.checkpoint(block.rows * (chunk.cols + 16) * (chunk.depth + 16));
     }
+  }
+
+  void multiply_strip(const Block& block, const Worker& worker) const {
+    if (!plan_.widens_sums) {
+      plan_.multiply()(block);
+      return;
+    }
+    const DType type = problem_.accumulator;
+    const Matrix wide = Matrix::rows_at(worker.widening, block.cols * sum_size_, type);
+    const Matrix narrow =
+        Matrix::rows_at(wide.at(block.rows, 0).data(), block.cols * 4, DType::I32);
+    Block exact = block;
+    exact.addend = nullptr;
+    exact.sums = narrow.data();
+    exact.sums_stride = narrow.row_stride;
+    plan_.multiply()(exact);
+    copy_matrix(functions_, narrow, wide, block.rows, block.cols);
+    if (block.addend != nullptr) {
+      functions_.sum_functions(type).add(wide.data(), block.rows * block.cols, block.addend, {});
+    }
+    copy_matrix(functions_, wide, Matrix::rows_at(block.sums, block.sums_stride, type), block.rows,
+                block.cols);
   }
 
   const Problem& problem_;
   const Plan& plan_;
   const VectorFunctions& functions_;
   Packer packer_;
+  mutable RangeGuard guard_;
+  bool only_checks_range_ = false;
   Index sum_size_;
   Index items_;
   Index blocks_down_;

@@ -19,25 +19,18 @@
 namespace tilegemm::cpu {
 namespace {
 
-#ifdef __x86_64__
+template <class... Positions>
+bool has_bits(unsigned word, Positions... positions) {
+  return (((word >> positions & 1U) != 0) && ...);
+}
 
-struct Registers {
-  unsigned eax = 0;
-  unsigned ebx = 0;
-  unsigned ecx = 0;
-  unsigned edx = 0;
-};
+#ifdef __x86_64__
 
 // All zero for a leaf that the processor lacks.
 Registers cpuid(unsigned leaf, unsigned subleaf = 0) {
   Registers r;
   __get_cpuid_count(leaf, subleaf, &r.eax, &r.ebx, &r.ecx, &r.edx);
   return r;
-}
-
-template <class... Positions>
-bool has_bits(unsigned word, Positions... positions) {
-  return (((word >> positions & 1U) != 0) && ...);
 }
 
 bool is_amd() { return cpuid(0).ebx == signature_AMD_ebx; }
@@ -69,16 +62,7 @@ void read_processor(Host& host) {
   const std::array brand{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
   if (brand[0].eax != 0) host.name = reinterpret_cast<const char*>(brand.data());
 
-  const unsigned cache_leaf = is_amd() ? 0x8000001D : 4;
-  for (unsigned index = 0; index < 4; ++index) {
-    const Registers cache = cpuid(cache_leaf, index);
-    const bool holds_data = has_bits(cache.eax, 0);
-    const unsigned level = cache.eax >> 5 & 7;
-    const Index bytes = Index{(cache.ebx >> 22) + 1} * ((cache.ebx >> 12 & 0x3FF) + 1) *
-                        ((cache.ebx & 0xFFF) + 1) * (Index{cache.ecx} + 1);
-    if (holds_data && level == 1) host.level1_bytes = bytes;
-    if (holds_data && level == 2) host.level2_bytes = bytes;
-  }
+  read_x86_caches(cpuid, is_amd(), host);
 }
 
 #elif defined(__APPLE__)
@@ -108,6 +92,25 @@ void read_processor(Host& host) {
 #endif
 
 }  // namespace
+
+void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd, Host& host) {
+  // Where fast and slow cores are mixed, each would answer for itself. Cache sizes decide the order
+  // of sums, so all such processors get those of a typical fast core.
+  if (const bool is_hybrid = has_bits(cpuid(7, 0).edx, 15); is_hybrid) {
+    host.level1_bytes = 48 * kKiB;
+    host.level2_bytes = 1280 * kKiB;
+    return;
+  }
+  for (unsigned index = 0; index < 4; ++index) {
+    const Registers cache = cpuid(is_amd ? 0x8000001D : 4, index);
+    const bool holds_data = has_bits(cache.eax, 0);
+    const unsigned level = cache.eax >> 5 & 7;
+    const Index bytes = Index{(cache.ebx >> 22) + 1} * ((cache.ebx >> 12 & 0x3FF) + 1) *
+                        ((cache.ebx & 0xFFF) + 1) * (Index{cache.ecx} + 1);
+    if (holds_data && level == 1) host.level1_bytes = bytes;
+    if (holds_data && level == 2) host.level2_bytes = bytes;
+  }
+}
 
 Host describe_host() {
   Host host;

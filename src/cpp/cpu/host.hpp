@@ -29,6 +29,16 @@ struct Host {
 
 Host describe_host();
 
+struct Registers {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
+
+// It takes the instruction as an argument, so that tests can stand in for other processors.
+void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd, Host& host);
+
 // Linux lends the matrix units only to processes that ask, and may refuse.
 bool request_amx();
 

@@ -160,8 +160,11 @@ struct VectorFunctions {
   // From Q8_0 rows, which may start and end within a block, to float32.
   void (*dequantise)(const RowSpan& span, const Scales& scales);
   // From whole blocks of float32 to Q8_0, with float32 scales. A scale is NaN if its block is not
-  // finite.
-  void (*quantise)(const std::byte* from, Index blocks, std::byte* values, std::byte* scales);
+  // finite. Blocks too small for GGUF's rounding become zeros, unless they are to be kept.
+  void (*quantise)(const std::byte* from, Index blocks, std::byte* values, std::byte* scales,
+                   bool keeps_tiny_blocks);
+  // The exponent field of the smallest bfloat16 that is not zero, or 255. `cols` counts pairs.
+  int (*least_exponent)(const RowSpan& span);
   const SumFunctions& (*sum_functions)(DType accumulator);
   // Runs `steps` rounds of independent float32 multiply-adds and returns how many it did.
   Index (*spin_multiply_adds)(Index steps);

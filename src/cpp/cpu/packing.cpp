@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "cpu/copy_matrix.hpp"
@@ -31,7 +32,7 @@ Packer::Packer(const Problem& problem, const Plan& plan, const VectorFunctions& 
       group_(kernel_.info().group),
       lane_size_(kernel_.info().lane_size),
       panel_row_bytes_(kernel_.tile_cols * lane_size_),
-      element_(group_ == 1 ? problem.accumulator : kernel_.info().element),
+      element_(parts_ == 2 ? problem.accumulator : kernel_.info().element),
       a_is_signed_(problem.matrices[kA].type == DType::I8),
       b_is_unsigned_(problem.matrices[kB].type == DType::U8 && !is_scaled(kernel_.format)) {}
 

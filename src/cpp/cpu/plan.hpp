@@ -25,6 +25,9 @@ struct Plan {
   bool transposed = false;  // The problem was restated as out' = b' a'.
   bool packs_a = false;
   bool packs_b = false;
+  bool widens_sums = false;  // The kernel sums each chunk in int32, for a wider accumulator.
+  bool needs_range_guard =
+      false;  // The kernel is right only for the values that RangeGuard passes.
   bool out_can_hold_sums = false;
   bool writes_out_directly = false;  // It holds them, and they need no epilogue.
   bool prefetches_b = false;         // The kernel fetches the next chunk as it multiplies.

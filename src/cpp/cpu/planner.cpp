@@ -9,7 +9,8 @@ namespace tilegemm::cpu {
 namespace {
 
 bool works_in_place(const Plan& plan) {
-  return !plan.packs_a && !plan.packs_b && plan.writes_out_directly && plan.reader != Reader::Q8;
+  return !plan.packs_a && !plan.packs_b && plan.writes_out_directly && plan.reader != Reader::Q8 &&
+         !plan.needs_range_guard;
 }
 
 }  // namespace

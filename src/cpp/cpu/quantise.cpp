@@ -30,7 +30,7 @@ void quantise_piece(const VectorFunctions& functions, const Matrix& from, const 
   copy_matrix(functions, from, floats, rows, cols);
   for (Index row = 0; row < rows; ++row) {
     functions.quantise(floats.at(row, 0).data(), cols / kScaleBlock, values.at(row, 0).data(),
-                       wide_scales.at(row, 0).data());
+                       wide_scales.at(row, 0).data(), scales.type == DType::F32);
   }
   copy_matrix(functions, wide_scales, scales, rows, cols / kScaleBlock);
 }

@@ -26,6 +26,11 @@ bool is_readable(const Matrix& matrix, const Problem& problem, const Kernel& ker
          kernel.depth_step == 1 && kernel.rebias == nullptr && !is_scaled(kernel.format);
 }
 
+bool streams_rows_of_b(const Problem& problem) {
+  return problem.m <= problem.n ? problem.m <= kFewRows && !problem.matrices[kB].cols_contiguous()
+                                : problem.n <= kFewRows && !problem.matrices[kA].rows_contiguous();
+}
+
 bool panels_suit(const Problem& problem, const Kernel& kernel) {
   return !problem.has_packed_b() || problem.b_panels.cols == kernel.tile_cols;
 }
@@ -69,7 +74,7 @@ const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
   const auto fits_int16 = [](DType type) { return size_of(type) == 1 || type == DType::I16; };
 
   const Kernel* grouped = nullptr;
-  switch (problem.accumulator) {
+  switch (problem.multiplies_bytes() ? DType::I32 : problem.accumulator) {
     case DType::I32:
       if (size_of(a) == 1 && size_of(b) == 1) grouped = best(Format::I8x4);
       if (grouped == nullptr && fits_int16(a) && fits_int16(b)) grouped = best(Format::I16x2);
@@ -77,6 +82,10 @@ const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
     case DType::I64: return best(Format::I64);
     case DType::F32:
       if (a == DType::BF16 && b == DType::BF16) grouped = best(Format::BF16x2);
+      // With a few rows, the float32 kernels are done with `b` before it could be packed in pairs.
+      if (grouped != nullptr && grouped->depth_step == 1 && streams_rows_of_b(problem)) {
+        grouped = nullptr;
+      }
       return grouped != nullptr ? grouped : best(Format::F32);
     case DType::C64: return best(Format::F32);
     default: return best(Format::F64);
@@ -92,9 +101,13 @@ Plan sketch(const Problem& problem, const Kernel* kernel, bool uses_dot_kernel) 
     packs_streamed = plan.reader == Reader::Plain;
   }
   const Matrix& out = problem.matrices[kOut];
-  const bool out_is_c = problem.epilogue.has_c && problem.matrices[kC].address == out.address;
+  plan.widens_sums = problem.multiplies_bytes() && problem.accumulator != DType::I32;
+  plan.needs_range_guard =
+      kernel->format == Format::BF16x2 ||
+      (is_scaled(kernel->format) && problem.matrices[kA].scales->type == DType::F32);
   plan.out_can_hold_sums = same_bits(problem.result, problem.accumulator) &&
-                           out.holds_rows_of(problem.accumulator) && !out_is_c;
+                           out.holds_rows_of(problem.accumulator) && !problem.out_is_c() &&
+                           !plan.widens_sums;
   plan.writes_out_directly = plan.out_can_hold_sums && problem.epilogue.is_identity();
   return plan;
 }

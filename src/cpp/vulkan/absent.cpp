@@ -16,6 +16,8 @@ std::vector<Description> describe_devices() { refuse(); }
 std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*zeroed*/) {
   refuse();
 }
+bool should_release_memory(int /*device*/) noexcept { return false; }
+void release_memory(int /*device*/) {}
 void run(int /*device*/, Problem& /*problem*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }

@@ -17,6 +17,11 @@ std::vector<Description> describe_devices();
 
 std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed);
 
+// For whoever drops an allocation: whether the device now keeps more freed memory than it should.
+// Releasing it waits for the queued work.
+bool should_release_memory(int device) noexcept;
+void release_memory(int device);
+
 // Queues a product or a copy. Matrices on the host are done with when it returns.
 void run(int device, Problem& problem);
 

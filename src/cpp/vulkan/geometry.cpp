@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 
+#include "core/errors.hpp"
 #include "vulkan/tiles.hpp"
 
 namespace tilegemm::vulkan {
@@ -101,16 +102,29 @@ bool choose_from(const Problem& problem, const Description& device,
 
 bool choose_tile(const Problem& problem, const Description& device,
                  const std::optional<Tile>& forced, Plan& plan) {
-  if (forced && choose_from(problem, device, std::array{TileChoice{*forced, 500, 0, 100}}, plan)) {
-    return true;
+  if (forced) {
+    if (choose_from(problem, device, std::array{TileChoice{*forced, 500, 0, 100}}, plan))
+      return true;
+    throw ValueError("the forced tile does not fit " + device.name);
   }
   if (plan.family == Family::Coopmat) return choose_from(problem, device, kCoopmatTiles, plan);
   return size_of(problem.accumulator) > 4 ? choose_from(problem, device, kWideRegisterTiles, plan)
                                           : choose_from(problem, device, kRegisterTiles, plan);
 }
 
+std::vector<std::pair<std::string, Tile>> listed_tiles() {
+  std::vector<std::pair<std::string, Tile>> tiles;
+  const auto list = [&](Family family, std::span<const TileChoice> table) {
+    for (const TileChoice& choice : table) tiles.emplace_back(name_of(family), choice.tile);
+  };
+  list(Family::Register, kRegisterTiles);
+  list(Family::Register, kWideRegisterTiles);
+  list(Family::Coopmat, kCoopmatTiles);
+  return tiles;
+}
+
 void choose_lanes(const Problem& problem, const Description& device, Plan& plan) {
-  const Index rows = plan.family == Family::Gemv ? problem.m : lesser(problem.m, 4);
+  const Index rows = lesser(problem.m, plan.family == Family::Gemv ? kMaxGemvRows : 4);
   const Index parts_across = ceil_div(problem.n, 4);
   const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * parts_across;
   const Index threads_to_fill = device.compute_units * (rows > 2 ? 512 : 1024);

@@ -9,8 +9,6 @@
 namespace tilegemm::vulkan {
 namespace {
 
-constexpr Index kMaxGemvRows = 8;
-
 struct MatrixUnit {
   Fragment fragment;
   Index planes;
@@ -20,8 +18,9 @@ std::optional<MatrixUnit> matrix_unit_for(const Problem& problem, const Descript
   const auto find = [&](DType element, Index planes) -> std::optional<MatrixUnit> {
     const auto found =
         std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
-    const DType sum = is_floating(element) ? DType::F32 : DType::I32;
-    if (found == device.fragments.end() || problem.accumulator != sum) return std::nullopt;
+    const bool suits_sums =
+        is_floating(element) ? problem.accumulator == DType::F32 : problem.multiplies_bytes();
+    if (found == device.fragments.end() || !suits_sums) return std::nullopt;
     return MatrixUnit{*found, planes};
   };
   const Matrix& a = problem.matrices[kA];
@@ -34,11 +33,10 @@ std::optional<MatrixUnit> matrix_unit_for(const Problem& problem, const Descript
 
 Family choose_family(const Problem& problem, const Description& device, const std::string& forced) {
   if (problem.k == 0) return Family::Finish;
-  const bool has_few_rows = lesser(problem.m, problem.n) <= kMaxGemvRows;
   const bool has_fragments = matrix_unit_for(problem, device).has_value();
-  if (forced == name_of(Family::Gemv) && has_few_rows) return Family::Gemv;
   if (forced == name_of(Family::Coopmat) && has_fragments) return Family::Coopmat;
-  for (const Family family : {Family::Register, Family::Interleaved, Family::Batched}) {
+  for (const Family family :
+       {Family::Register, Family::Gemv, Family::Interleaved, Family::Batched}) {
     if (forced == name_of(family)) return family;
   }
   if (greater(problem.m, problem.n) <= 16) {
@@ -56,7 +54,8 @@ Family choose_family(const Problem& problem, const Description& device, const st
 // repays a copy.
 bool should_realign(const Problem& problem, const Description& device, const Plan& plan,
                     Role role) {
-  if (!is_tiled(plan.family) || size_of(problem.accumulator) > 4) return false;
+  if (!is_tiled(plan.family)) return false;
+  if (plan.family == Family::Register && size_of(problem.accumulator) > 4) return false;
   constexpr double kLeastMultiplyAddsPerUnit = 0x1p24;
   if (problem.multiply_adds() < kLeastMultiplyAddsPerUnit * real(device.compute_units)) {
     return false;
@@ -110,8 +109,10 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
   return plan;
 }
 
+std::vector<std::string> all_families() { return {kFamilyNames.begin(), kFamilyNames.end() - 1}; }
+
 std::vector<std::string> families_of(const Description& device) {
-  std::vector<std::string> names(kFamilyNames.begin(), kFamilyNames.end() - 1);
+  std::vector<std::string> names = all_families();
   if (device.fragments.empty()) std::erase(names, name_of(Family::Coopmat));
   return names;
 }

@@ -14,6 +14,8 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
 
 bool has_type(const Description& device, DType accumulator);
 
+// The families that can be forced, and those of them that a device can run.
+std::vector<std::string> all_families();
 std::vector<std::string> families_of(const Description& device);
 
 }  // namespace tilegemm::vulkan

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/convert.hpp"
 #include "cpu/kernels/dot_product.hpp"
+#include "cpu/kernels/exponents.hpp"
 #include "cpu/kernels/outer_product.hpp"
 #include "cpu/kernels/peak.hpp"
 #include "cpu/kernels/q8_times_vector.hpp"
@@ -50,6 +51,7 @@ inline constexpr VectorFunctions kVectorFunctions{
     .complex_expander = &Rearranger<Isa>::complex_expander,
     .dequantise = &Quantiser<Isa>::dequantise,
     .quantise = &Quantiser<Isa>::quantise,
+    .least_exponent = &least_exponent<Isa>,
     .sum_functions = &sum_functions<Isa>,
     .spin_multiply_adds = &spin_multiply_adds<Isa>,
     .read_memory = &read_memory<Isa>,

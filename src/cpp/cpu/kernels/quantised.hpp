@@ -26,19 +26,35 @@ class Quantiser {
     return magnitude > largest ? magnitude : largest;
   }
 
-  TILEGEMM_INLINE static Floats scale_for(Integers largest) {
-    return largest >= kInfinityBits ? splat<Floats>(kNan) : bits_as<Floats>(largest) / 127;
-  }
+  // How the values of a block become bytes. Each lane may belong to a block of its own.
+  struct Rounding {
+    Floats scale;
+    Floats lift = splat<Floats>(1);
+    Floats reciprocal;
 
-  // GGUF's rounding: times the reciprocal, with ties away from zero. A block that has no finite
-  // reciprocal becomes zeros.
-  TILEGEMM_INLINE static Integers round(const std::byte* from, Floats reciprocal) {
-    constexpr std::int32_t kJustUnderHalf = 0x3EFFFFFF;
-    const Floats value = reciprocal < kInfinity ? load<Floats>(from) * reciprocal : Floats{};
-    const auto half =
-        bits_as<Floats>((bits_as<Integers>(value) & ~kMagnitudeBits) | kJustUnderHalf);
-    return __builtin_convertvector(value + half, Integers);
-  }
+    // A subnormal scale may have no finite reciprocal, and GGUF then stores zeros. To keep such a
+    // block, its values are lifted by a power of two, and its coarse scale is rounded up.
+    TILEGEMM_INLINE Rounding(Integers largest, bool keeps_tiny_blocks)
+        : scale(largest >= kInfinityBits ? splat<Floats>(kNan) : bits_as<Floats>(largest) / 127) {
+      if (keeps_tiny_blocks) {
+        const auto is_tiny = scale < std::numeric_limits<float>::min();
+        const auto falls_short = is_tiny & (scale * 127 < bits_as<Floats>(largest));
+        scale = bits_as<Floats>(bits_as<Integers>(scale) + (falls_short & 1));
+        lift = is_tiny ? splat<Floats>(0x1p64F) : lift;
+      }
+      reciprocal = 1 / (scale * lift);
+    }
+
+    // GGUF's rounding: times the reciprocal, with ties away from zero.
+    TILEGEMM_INLINE Integers operator()(const std::byte* from) const {
+      constexpr std::int32_t kJustUnderHalf = 0x3EFFFFFF;
+      const Floats value =
+          reciprocal < kInfinity ? load<Floats>(from) * lift * reciprocal : Floats{};
+      const auto half =
+          bits_as<Floats>((bits_as<Integers>(value) & ~kMagnitudeBits) | kJustUnderHalf);
+      return __builtin_convertvector(value + half, Integers);
+    }
+  };
 
   template <DType ScaleType>
   static void dequantise_rows(RowSpan span, Scales scales) {
@@ -73,7 +89,8 @@ class Quantiser {
                                                                                             scales);
   }
 
-  static void quantise(const std::byte* from, Index blocks, std::byte* values, std::byte* scales) {
+  static void quantise(const std::byte* from, Index blocks, std::byte* values, std::byte* scales,
+                       bool keeps_tiny_blocks) {
     for (Index block = 0; block < blocks; ++block) {
       Integers by_lane{};
       unroll<kBlockVectors>(
@@ -81,12 +98,10 @@ class Quantiser {
       std::int32_t largest = 0;
       unroll<K::kLanes>(
           TILEGEMM_UNROLLED(i) { largest = by_lane[i()] > largest ? by_lane[i()] : largest; });
-      const Floats scale = scale_for(splat<Integers>(largest));
-      store<float>(scales + 4 * block, scale[0]);
-      const Floats reciprocal = 1 / scale;
+      const Rounding round(splat<Integers>(largest), keeps_tiny_blocks);
+      store<float>(scales + 4 * block, round.scale[0]);
       for (int v = 0; v < kBlockVectors; ++v, from += K::kVectorSize, values += K::kLanes) {
-        store(values,
-              __builtin_convertvector(round(from, reciprocal), VectorOf<std::int8_t, K::kLanes>));
+        store(values, __builtin_convertvector(round(from), VectorOf<std::int8_t, K::kLanes>));
       }
     }
   }
@@ -103,20 +118,19 @@ class Quantiser {
       for (Index k = 0; k < kScaleBlock; ++k) {
         largest = larger_magnitude(largest, from + k * kRowBytes);
       }
-      const Floats scale = scale_for(largest);
-      const Floats reciprocal = 1 / scale;
+      const Rounding round(largest, true);
       Integers total{};
       for (Index row = 0; row < kValueRows; ++row) {
         Words lanes{};
         unroll<Group>(TILEGEMM_UNROLLED(member) {
-          const Integers value = round(from + (row * Group + member) * kRowBytes, reciprocal);
+          const Integers value = round(from + (row * Group + member) * kRowBytes);
           total += value;
           lanes |= (bits_as<Words>(value) & ((1U << kBits) - 1)) << (member * kBits);
         });
         store(to + (row + 1) * kRowBytes, lanes);
       }
       store(to, total * (Group == 4 ? -128 : 0));
-      store(to + (kValueRows + 1) * kRowBytes, scale);
+      store(to + (kValueRows + 1) * kRowBytes, round.scale);
     }
   }
 };

@@ -103,17 +103,32 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
       properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle).maxSubgroupSize;
 }
 
+// The widths for which a mode may be set, given those that offer it. Some drivers can set it for
+// several widths only together.
+std::vector<std::uint32_t> usable_widths(vk::ShaderFloatControlsIndependence independence,
+                                         vk::Bool32 has_16, vk::Bool32 has_32, vk::Bool32 has_64) {
+  using enum vk::ShaderFloatControlsIndependence;
+  if (independence != eAll) has_16 = has_64 = has_16 & has_64;
+  if (independence == eNone) has_16 = has_32 = has_64 = has_16 & has_32;
+  std::vector<std::uint32_t> widths;
+  if (has_16 == vk::True) widths.push_back(16);
+  if (has_32 == vk::True) widths.push_back(32);
+  if (has_64 == vk::True) widths.push_back(64);
+  return widths;
+}
+
 void find_float_controls(const std::vector<vk::ExtensionProperties>& offered, Adapter& adapter) {
   if (!lists(offered, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) return;
   adapter.extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
-  const auto controls = properties_of<vk::PhysicalDeviceFloatControlsProperties>(adapter.handle);
-  const auto note = [&](std::uint32_t width, vk::Bool32 preserves, vk::Bool32 rounds) {
-    if (preserves == vk::True) adapter.float_controls.preserves_special_values.push_back(width);
-    if (rounds == vk::True) adapter.float_controls.rounds_to_nearest.push_back(width);
-  };
-  note(16, controls.shaderSignedZeroInfNanPreserveFloat16, controls.shaderRoundingModeRTEFloat16);
-  note(32, controls.shaderSignedZeroInfNanPreserveFloat32, controls.shaderRoundingModeRTEFloat32);
-  note(64, controls.shaderSignedZeroInfNanPreserveFloat64, controls.shaderRoundingModeRTEFloat64);
+  const auto has = properties_of<vk::PhysicalDeviceFloatControlsProperties>(adapter.handle);
+  adapter.float_controls = {
+      usable_widths(
+          vk::ShaderFloatControlsIndependence::eAll, has.shaderSignedZeroInfNanPreserveFloat16,
+          has.shaderSignedZeroInfNanPreserveFloat32, has.shaderSignedZeroInfNanPreserveFloat64),
+      usable_widths(has.roundingModeIndependence, has.shaderRoundingModeRTEFloat16,
+                    has.shaderRoundingModeRTEFloat32, has.shaderRoundingModeRTEFloat64),
+      usable_widths(has.denormBehaviorIndependence, has.shaderDenormPreserveFloat16,
+                    has.shaderDenormPreserveFloat32, has.shaderDenormPreserveFloat64)};
 }
 
 // In order of preference.

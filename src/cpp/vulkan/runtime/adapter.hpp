@@ -13,6 +13,7 @@ namespace tilegemm::vulkan {
 struct FloatControls {
   std::vector<std::uint32_t> preserves_special_values;
   std::vector<std::uint32_t> rounds_to_nearest;
+  std::vector<std::uint32_t> keeps_subnormals;
 };
 
 struct Adapter {

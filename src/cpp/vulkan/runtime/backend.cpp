@@ -22,9 +22,12 @@ class Slot {
   [[nodiscard]] Description& description() { return adapter_.description; }
   [[nodiscard]] bool is_open() const { return device_ != nullptr; }
 
+  [[nodiscard]] bool holds_too_much() const { return device_.load()->pool.is_cache_too_large(); }
+  [[nodiscard]] bool is_in_use() const { return user_ != std::thread::id(); }
+
   // Opens the device if need be, and turns the driver's errors into ours.
   template <class Action>
-  auto use(const Action& action) {
+  void use(const Action& action) {
     const Turn turn(*this);
     const std::string& name = adapter_.description.name;
     const auto lost = [&] {
@@ -34,7 +37,9 @@ class Slot {
     if (is_lost_) throw lost();
     try {
       if (!is_open()) open();
-      return action(*device_);
+      action(*device_);
+      // Arrays that were dropped during the call have been left to it.
+      device_.load()->pool.limit_cache();
     } catch (const vk::SystemError& error) {
       const auto result = static_cast<vk::Result>(error.code().value());
       if (result == vk::Result::eErrorOutOfDeviceMemory ||
@@ -121,14 +126,25 @@ std::vector<Description> describe_devices() {
 }
 
 std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed) {
-  return slots().at(device).use([&](Device& open) {
-    std::shared_ptr<Buffer> buffer = open.pool.take(bytes);
+  std::shared_ptr<Buffer> buffer;
+  slots().at(device).use([&](Device& open) {
+    buffer = open.pool.take(bytes);
     if (zeroed) {
       open.queue.append(0).buffer.fillBuffer(buffer->allocation->buffer(), buffer->offset,
                                              buffer->bytes, 0);
     }
-    return buffer;
   });
+  return buffer;
+}
+
+bool should_release_memory(int device) noexcept {
+  if (inherited_by_fork) return false;
+  const Slot& slot = (*found_slots)[device];
+  return slot.holds_too_much() && !slot.is_in_use();
+}
+
+void release_memory(int device) {
+  slots().at(device).use([](Device&) {});
 }
 
 void run(int device, Problem& problem) {
@@ -183,10 +199,7 @@ void synchronize() {
   if (found_slots == nullptr || inherited_by_fork) return;
   for (Slot& slot : slots()) {
     if (!slot.is_open()) continue;
-    slot.use([](Device& open) {
-      open.queue.wait_until_idle();
-      open.pool.limit_cache();
-    });
+    slot.use([](Device& open) { open.queue.wait_until_idle(); });
   }
 }
 
@@ -197,7 +210,9 @@ void replace_description(int device, const Description& description) {
 }
 
 Index held_bytes(int device) {
-  return slots().at(device).use([](Device& open) { return open.pool.held_bytes(); });
+  Index bytes = 0;
+  slots().at(device).use([&](Device& open) { bytes = open.pool.held_bytes(); });
+  return bytes;
 }
 
 }  // namespace tilegemm::vulkan

@@ -26,7 +26,8 @@ std::string shader_name(const Dispatch& dispatch) {
   const std::string sum = name_of(dispatch.problem.accumulator);
   switch (dispatch.plan.family) {
     case Family::Register: return "register_" + sum;
-    case Family::Coopmat: return std::string("coopmat_") + name_of(dispatch.plan.element());
+    case Family::Coopmat:
+      return std::string("coopmat_") + name_of(dispatch.plan.element()) + "_" + sum;
     case Family::Finish: return "finish_" + sum;
     default: return "direct_" + sum;
   }
@@ -45,7 +46,7 @@ Index quad_step(const Dispatch& dispatch) {
   return spreads ? dispatch.plan.tile.n / 4 : 1;
 }
 
-Constants constants_for(const Dispatch& dispatch) {
+Constants constants_for(const Dispatch& dispatch, const FloatControls& controls) {
   const Plan& plan = dispatch.plan;
   const Tile& tile = plan.tile;
   const Extents& size = dispatch.size;
@@ -66,6 +67,7 @@ Constants constants_for(const Dispatch& dispatch) {
       .run_length = word(plan.run_length),
       .planes = word(plan.planes),
       .quad_step = word(quad_step(dispatch)),
+      .keeps_half_subnormals = word(std::ranges::count(controls.keeps_subnormals, 16U)),
   };
   for (const Role role : kRoles) {
     constants.types[role] = reads(dispatch, role) ? type_of(dispatch.views[role]) : kAbsentType;
@@ -158,13 +160,16 @@ void record(Device& device, const Dispatch& dispatch) {
         *sums, 0, lesser(sums->bytes, round_down(description.buffer_range, kBufferAlignment)));
   }
 
-  kp::Algorithm& algorithm = device.pipelines.get(shader_name(dispatch), constants_for(dispatch));
+  Pipelines::Entry& pipeline = device.pipelines.get(
+      shader_name(dispatch), constants_for(dispatch, device.adapter.float_controls), device.queue);
+  kp::Algorithm& algorithm = *pipeline.algorithm;
   algorithm.setWorkgroup(grid_for(dispatch, description));
   algorithm.setPushConstants(&arguments, sizeof arguments / 4, 4);
   set_scalars(device, epilogue);
 
   const Queue::Command command =
       device.queue.append(work_of(dispatch.problem, dispatch.plan, size) / work_limit(description));
+  pipeline.last_submission = command.serial;
   device.handle.updateDescriptorSets(
       vk::WriteDescriptorSet(command.descriptors, 0, 0, vk::DescriptorType::eStorageBuffer, {},
                              ranges),

@@ -42,16 +42,24 @@ Pipelines::Pipelines(const Adapter& adapter, vk::Device device)
   layout_ = device.createPipelineLayoutUnique({{}, *set_layout_, arguments});
 }
 
-kp::Algorithm& Pipelines::get(const std::string& shader, const Constants& constants) {
+Pipelines::Entry& Pipelines::get(const std::string& shader, const Constants& constants,
+                                 Queue& queue) {
   const auto words = std::bit_cast<ConstantWords>(constants);
-  std::unique_ptr<kp::Algorithm>& algorithm = algorithms_[{shader, words}];
-  if (!algorithm) {
-    algorithm = std::make_unique<kp::Algorithm>(
-        device_, std::vector(kBindingCount, placeholder_),
-        load_shader(shader, adapter_.float_controls), kp::Workgroup{1, 1, 1},
-        std::vector(words.begin(), words.end()), std::vector<std::uint32_t>(sizeof(Arguments) / 4));
+  const std::pair key{shader, words};
+  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+
+  // A software device keeps megabytes of compiler state with each pipeline.
+  if (entries_.size() >= (adapter_.description.kind == "software" ? 32 : 512)) {
+    const auto oldest = std::ranges::min_element(
+        entries_, {}, [](const auto& entry) { return entry.second.last_submission; });
+    queue.wait_for(oldest->second.last_submission);
+    entries_.erase(oldest);
   }
-  return *algorithm;
+  auto algorithm = std::make_unique<kp::Algorithm>(
+      device_, std::vector(kBindingCount, placeholder_),
+      load_shader(shader, adapter_.float_controls), kp::Workgroup{1, 1, 1},
+      std::vector(words.begin(), words.end()), std::vector<std::uint32_t>(sizeof(Arguments) / 4));
+  return entries_[key] = {std::move(algorithm)};
 }
 
 }  // namespace tilegemm::vulkan

@@ -1,4 +1,5 @@
-// One kp::Algorithm for each shader and specialisation, built on first use.
+// One kp::Algorithm for each shader and specialisation, built on first use. When there are too
+// many, the one that has gone unused longest is dropped.
 #pragma once
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <string>
 
 #include "vulkan/runtime/adapter.hpp"
+#include "vulkan/runtime/queue.hpp"
 #include "vulkan/runtime/shader_interface.hpp"
 
 namespace tilegemm::vulkan {
@@ -18,7 +20,12 @@ class Pipelines {
  public:
   Pipelines(const Adapter& adapter, vk::Device device);
 
-  kp::Algorithm& get(const std::string& shader, const Constants& constants);
+  struct Entry {
+    std::unique_ptr<kp::Algorithm> algorithm;
+    Queue::Serial last_submission = 0;  // For the caller to set.
+  };
+
+  Entry& get(const std::string& shader, const Constants& constants, Queue& queue);
 
   [[nodiscard]] vk::DescriptorSetLayout set_layout() const { return *set_layout_; }
   [[nodiscard]] vk::PipelineLayout layout() const { return *layout_; }
@@ -31,7 +38,7 @@ class Pipelines {
   std::shared_ptr<kp::Tensor> placeholder_;
   vk::UniqueDescriptorSetLayout set_layout_;
   vk::UniquePipelineLayout layout_;
-  std::map<std::pair<std::string, ConstantWords>, std::unique_ptr<kp::Algorithm>> algorithms_;
+  std::map<std::pair<std::string, ConstantWords>, Entry> entries_;
 };
 
 }  // namespace tilegemm::vulkan

@@ -85,13 +85,6 @@ bool Pool::try_grow(Index size) {
   return true;
 }
 
-void Pool::limit_cache() {
-  std::unique_lock lock(mutex_);
-  const bool is_large = cached_bytes_ > lesser(adapter_.description.memory_bytes / 4, 2048 * kMiB);
-  lock.unlock();
-  if (is_large) release_cache();
-}
-
 void Pool::release_cache() {
   wait_until_idle_();
   const std::scoped_lock lock(mutex_);

@@ -1,6 +1,7 @@
 // Device memory, kept for reuse because allocating it costs far more than a small product.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -33,8 +34,15 @@ class Pool {
   // The buffer may be dropped on any thread, with no lock held.
   std::shared_ptr<Buffer> take(Index bytes);
 
-  // Gives the cache back to the driver if it has grown large.
-  void limit_cache();
+  // May be asked on any thread.
+  [[nodiscard]] bool is_cache_too_large() const {
+    return cached_bytes_ > lesser(adapter_.description.memory_bytes / 4, 2048 * kMiB);
+  }
+
+  // Gives the cache back to the driver if it is too large.
+  void limit_cache() {
+    if (is_cache_too_large()) release_cache();
+  }
 
   [[nodiscard]] Index held_bytes() const { return held_bytes_; }
 
@@ -51,7 +59,7 @@ class Pool {
 
   std::mutex mutex_;  // For the members below.
   std::map<Index, std::vector<std::unique_ptr<Buffer>>> cache_;
-  Index cached_bytes_ = 0;
+  std::atomic<Index> cached_bytes_{0};
 };
 
 }  // namespace tilegemm::vulkan

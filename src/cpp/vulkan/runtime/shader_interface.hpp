@@ -38,6 +38,7 @@ struct Constants {
   std::uint32_t planes;
   std::array<std::uint32_t, 2> operand_contiguous;
   std::uint32_t quad_step;
+  std::uint32_t keeps_half_subnormals;
 };
 
 struct Layout {

@@ -30,6 +30,7 @@ struct Mode {
   std::uint32_t capability;
   std::uint32_t execution_mode;
 };
+constexpr Mode kDenormPreserve{4464, 4459};
 constexpr Mode kSignedZeroInfNanPreserve{4466, 4461};
 constexpr Mode kRoundingModeRte{4467, 4462};
 
@@ -73,6 +74,7 @@ std::vector<std::uint32_t> load_shader(const std::string& name, const FloatContr
   if (shader == std::end(kEmbeddedShaders)) throw std::logic_error("no shader is named " + name);
   Words module(shader->words.begin(), shader->words.end());
   require_mode(module, kSignedZeroInfNanPreserve, controls.preserves_special_values);
+  require_mode(module, kDenormPreserve, controls.keeps_subnormals);
   require_mode(module, kRoundingModeRte, controls.rounds_to_nearest);
   if (module.size() > shader->words.size()) require_extension(module, "SPV_KHR_float_controls");
   return module;
