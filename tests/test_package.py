@@ -4,6 +4,7 @@ import doctest
 import json
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from processes import run_python
 
 import tilegemm
-from tilegemm._bench import cases, operands
+from tilegemm._bench import cases, operands, report, runner
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,6 +33,19 @@ def test_importing_starts_and_loads_nothing():
         "['threadpoolctl', 'tilegemm']",
         "0 False",
     ]
+
+
+def test_a_sub_interpreter_is_refused():
+    inner = """
+        import warnings
+        warnings.simplefilter("ignore")
+        try:
+            import tilegemm
+        except ImportError as error:
+            print("interpreter" in str(error).lower(), flush=True)
+    """
+    program = f"import _testcapi; _testcapi.run_in_subinterp({textwrap.dedent(inner)!r})"
+    assert run_python(program, prelude="") == "True"
 
 
 def test_the_environment_caps_the_instruction_set(cpu):
@@ -103,6 +117,25 @@ def test_bench_refuses_before_it_measures(arguments, message):
     done = command("bench", *arguments)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("--seconds", "-1"), ("--seconds", "nan"), ("--rounds", "0"), ("--hold-openblas", "Bogus")],
+)
+def test_bench_usage_errors(option, value):
+    done = command("bench", "--group", "small", option, value)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert f"error: {option}" in done.stderr
+
+
+def test_a_peer_with_no_kernel_stays_out_of_the_mean(tmp_path):
+    results = [
+        runner.Result("g", cases.Case(1, 1, 1), {"tilegemm": 1, "NumPy": seconds}, {}, {}, is_fair)
+        for seconds, is_fair in ((1, True), (4, True), (182, False))
+    ]
+    report.write_json(runner.Report(tilegemm.devices()[0], 1, {}, {}, results, []), tmp_path / "r")
+    assert json.loads((tmp_path / "r").read_text())["geometric_means"] == {"g": pytest.approx(2)}
 
 
 @pytest.mark.parametrize("rows", [4, 100])

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import importlib.util
+import math
 import sys
 from pathlib import Path
 
@@ -45,7 +46,9 @@ def _bench(arguments: argparse.Namespace, console: Console) -> None:
             f"{device.id} has no group {unknown[0]!r}; choose from {', '.join(groups)}"
         )
     if arguments.rounds < 1:
-        raise ValueError("--rounds must be at least 1")
+        _parser().error("--rounds must be at least 1")
+    if not 0 <= arguments.seconds < math.inf:
+        _parser().error("--seconds must be a finite number, and not negative")
     if arguments.plot and not importlib.util.find_spec("matplotlib"):
         raise ValueError("--plot needs matplotlib; install it with: pip install matplotlib")
     for path in filter(None, (arguments.json, arguments.plot)):
@@ -104,5 +107,7 @@ def main(argv: list[str] | None = None) -> None:
         arguments.run(arguments, Console(markup=False, emoji=False, highlight=False))
     except (ValueError, OSError, tilegemm.DeviceError, runner.WrongResult) as error:
         sys.exit(f"tilegemm: {error}")
+    except runner.UnknownKernel as error:
+        _parser().error(f"--hold-openblas: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

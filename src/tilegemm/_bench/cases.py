@@ -98,7 +98,12 @@ DEFAULT_CPU_GROUPS = ("large", "small", "skinny", "batched", "types")
 _GPU_TYPES = ("float32", "float16", "bfloat16", "int8", "float64")
 GPU_GROUPS = {
     "large": [
-        *(_cube(side, dtype) for dtype in _GPU_TYPES for side in (1024, 4096)),
+        # Matrix units want int8 weights transposed.
+        *(
+            Case(side, side, side, dtype, trans_b=dtype == "int8")
+            for dtype in _GPU_TYPES
+            for side in (1024, 4096)
+        ),
         Case(4096, 4096, 4096, trans_b=True),
         Case(4097, 4095, 4093),
         Case(4097, 4095, 4093, "float16"),
@@ -113,7 +118,11 @@ GPU_GROUPS = {
         *(Case(rows, 14336, 4096, "float16", trans_b=True, weights="Q8_0") for rows in (1, 8, 512)),
         Case(512, 14336, 4096, "float16", trans_b=True, weights="Q8_0", precision="fast"),
     ],
-    "batched": [Case(512, 512, 64, batch=96, trans_b=True), Case(8, 8, 8, batch=100_000)],
+    "batched": [
+        Case(*sides, dtype, batch=batch, trans_b=batch == 96)
+        for dtype in ("float32", "float16")
+        for batch, sides in ((96, (512, 512, 64)), (4096, (64, 64, 64)), (100_000, (8, 8, 8)))
+    ],
     "overhead": [
         Case(64, 64, 64, style="waited"),
         Case(64, 64, 64, style="chained"),

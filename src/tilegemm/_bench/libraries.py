@@ -4,8 +4,9 @@ import abc
 import functools
 import importlib
 import re
-from collections.abc import Callable
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import threadpoolctl
@@ -15,33 +16,43 @@ import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
 
-Product = Callable[[Any, Any], Any]
+# BLAS has no product of these types, so its users convert to the one that holds them exactly.
+_STAND_INS = {"float16": "float32", "bfloat16": "float32"} | {
+    f"int{bits}": "float64" for bits in (8, 32, 64)
+}
 
 
 class Unsupported(Exception):
     """The library has no way to run this case."""
 
 
+class Method(NamedTuple):
+    """One way of doing a case. A library is timed with the fastest of its methods."""
+
+    name: str
+    multiply: Callable[[Any, Any], Any]
+    load_weights: Callable[[NDArray[Any]], Any]
+    """Makes the right operand from a K by N array, before the clock starts."""
+    has_kernel: bool = True
+    """False if it gets by with the product of another type."""
+    error_limit: float = 0
+    """For a method that rounds more than the case otherwise allows."""
+
+
 class Library(abc.ABC):
-    def __init__(self, device: str, threads: int) -> None:
+    def __init__(self, device: str) -> None:
         self.device = device
-        self.threads = threads
 
     @abc.abstractmethod
     def describe(self) -> str:
         """The version, and the kernels in use."""
 
     @abc.abstractmethod
-    def product(self, case: Case, bias: Any) -> Product:
-        """The public call that a user would make."""
+    def methods(self, case: Case, bias: Any) -> Iterator[Method]: ...
 
     def load(self, array: NDArray[Any], case: Case) -> Any:
-        """A fresh copy, where the case wants it to start."""
-        return array.copy()
-
-    def load_weights(self, b: NDArray[Any], case: Case) -> Any:
-        loaded = self.load(b, case)
-        return loaded.swapaxes(-1, -2) if case.trans_b else loaded
+        """A fresh copy in the same layout, where the case wants it to start."""
+        return array.copy("K")
 
     def to_numpy(self, result: Any) -> NDArray[Any]:
         return np.asarray(result)
@@ -49,49 +60,58 @@ class Library(abc.ABC):
     def wait(self) -> None:  # noqa: B027
         """Waits for queued work, if the library queues any."""
 
+    def in_each_layout(
+        self, case: Case, name: str, multiply: Callable[[Any, Any], Any], has_kernel: bool = True
+    ) -> Iterator[Method]:
+        """Stored weights may lie whichever way suits a peer, and so may int8, which has no BLAS."""
+        yield Method(name, multiply, lambda b: self.load(b, case), has_kernel)
+        if case.weights != "plain" or case.dtype == "int8":
+            other = "C" if case.trans_b else "F"
+            yield Method(
+                f"{name}, b in {other} order",
+                multiply,
+                lambda b: self.load(np.asarray(b, order=other), case),  # type: ignore[call-overload]
+                has_kernel,
+            )
+
 
 class Tilegemm(Library):
     def __init__(self, device: str, threads: int) -> None:
-        super().__init__(device, threads)
+        super().__init__(device)
         tilegemm.set_num_threads(threads)
 
     def describe(self) -> str:
         kernel = _tilegemm.cpu_kernel() if self.device == "cpu" else "Vulkan"
         return f"{tilegemm.__version__}, {kernel}"
 
-    def product(self, case: Case, bias: Any) -> Product:
+    def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         options: dict[str, Any] = {"bias": bias, "activation": "gelu"} if case.bias_gelu else {}
         if case.style == "host":
             options["device"] = self.device
         if case.precision != "full":
             options["precision"] = case.precision
-        return functools.partial(tilegemm.gemm, **options) if options else tilegemm.gemm
+        loaders: dict[str, Callable[[NDArray[Any]], Any]] = {
+            "plain": lambda b: self.load(b, case),
+            "packed": tilegemm.pack,
+            "Q8_0": lambda b: tilegemm.to_device(tilegemm.quantize(b.T), self.device).T,
+        }
+        gemm = functools.partial(tilegemm.gemm, **options) if options else tilegemm.gemm
+        yield Method("gemm", gemm, loaders[case.weights])
 
     def load(self, array: NDArray[Any], case: Case) -> Any:
-        stays = self.device == "cpu" or case.style == "host"
-        return array.copy() if stays else tilegemm.to_device(array, self.device)
-
-    def load_weights(self, b: NDArray[Any], case: Case) -> Any:
-        if case.weights == "packed":
-            return tilegemm.pack(b.T if case.trans_b else b)
-        if case.weights == "Q8_0":
-            quantized = tilegemm.to_device(tilegemm.quantize(b), self.device)
-            return quantized.T if case.trans_b else quantized
-        loaded = self.load(b, case)
-        if not case.trans_b:
-            return loaded
-        return loaded.transpose(*range(b.ndim - 2), -1, -2)
+        if self.device == "cpu" or case.style == "host":
+            return array.copy("K")
+        if array.ndim > 2 and not array.flags.c_contiguous:
+            return tilegemm.to_device(array.swapaxes(-1, -2), self.device).mT
+        return tilegemm.to_device(array, self.device)
 
     def wait(self) -> None:
         tilegemm.synchronize()
 
 
 class Numpy(Library):
-    # Without BLAS it does about a billion operations a second.
-    MOST_SCALAR_OPERATIONS = 1e9
-
     def __init__(self, device: str, threads: int) -> None:
-        super().__init__(device, threads)
+        super().__init__(device)
         threadpoolctl.threadpool_limits(threads)
 
     def describe(self) -> str:
@@ -99,22 +119,30 @@ class Numpy(Library):
         blas = [f"{p['internal_api']} {p['version']} {p.get('architecture', '')}" for p in pools]
         return ", ".join([np.__version__, *blas])
 
-    def product(self, case: Case, bias: Any) -> Product:
-        has_blas = case.dtype != "float16" and not case.dtype.startswith("int")
-        if case.bias_gelu or (not has_blas and case.operations > self.MOST_SCALAR_OPERATIONS):
-            raise Unsupported
-        # Its own int8 product wraps to 8 bits, which is another job.
-        return functools.partial(np.matmul, dtype=np.int32) if case.dtype == "int8" else np.matmul
+    def methods(self, case: Case, bias: Any) -> Iterator[Method]:
+        if case.bias_gelu:
+            return  # It has no erf.
+        if case.dtype not in _STAND_INS:
+            yield from self.in_each_layout(case, "matmul", np.matmul, case.weights != "Q8_0")
+            return
+        # Its own loops for these types are hundreds of times slower.
+        wide = _STAND_INS[case.dtype]
+        result = {"int8": "int32", "bfloat16": "float32"}.get(case.dtype, case.dtype)
+        yield Method(
+            f"through {wide}",
+            lambda a, b: (a.astype(wide) @ b.astype(wide)).astype(result, copy=False),
+            lambda b: self.load(b, case),
+            has_kernel=False,
+        )
 
 
 class Torch(Library):
-    """MKL and oneDNN on the CPU; cuBLAS, without TF32, on a GPU."""
+    """MKL, oneDNN and FBGEMM on the CPU; cuBLAS on a GPU."""
 
     def __init__(self, device: str, threads: int) -> None:
-        super().__init__(device, threads)
+        super().__init__(device)
         self.torch = importlib.import_module("torch")
         self.torch.set_num_threads(threads)
-        self.torch.set_float32_matmul_precision("highest")
         self.place = "cpu" if device == "cpu" else self._same_card()
 
     def _same_card(self) -> str:
@@ -133,20 +161,113 @@ class Torch(Library):
             [self.torch.__version__, *blas, self.torch.backends.cpu.get_cpu_capability()]
         )
 
-    def product(self, case: Case, bias: Any) -> Product:
+    def methods(self, case: Case, bias: Any) -> Iterator[Method]:
+        on_cpu = self.place == "cpu"
+        return self._cpu_methods(case, bias) if on_cpu else self._gpu_methods(case)
+
+    def _gpu_methods(self, case: Case) -> Iterator[Method]:
+        torch = self.torch
+        # TF32 is to cuBLAS what precision="fast" is to us, though it keeps fewer bits.
+        uses_tf32 = (case.dtype, case.precision) == ("float32", "fast")
+        torch.set_float32_matmul_precision("high" if uses_tf32 else "highest")
+        if case.style == "host":
+            yield from self.in_each_layout(case, "pinned memory", self._multiply_from_host)
+        elif uses_tf32:
+            yield Method("TF32", torch.matmul, lambda b: self.load(b, case), error_limit=2e-3)
+        elif case.dtype == "int8":
+            yield from self.in_each_layout(case, "_int_mm", torch._int_mm)
+        else:
+            yield from self.in_each_layout(case, f"{case.dtype} matmul", torch.matmul)
+
+    def _multiply_from_host(self, a: Any, b: Any) -> Any:
+        product = a.to(self.place, non_blocking=True) @ b.to(self.place, non_blocking=True)
+        return self.torch.empty_like(product, device="cpu", pin_memory=True).copy_(product)
+
+    def _cpu_methods(self, case: Case, bias: Any) -> Iterator[Method]:
         torch = self.torch
         if case.bias_gelu:
-            return lambda a, b: torch.nn.functional.gelu(torch.addmm(bias, a, b))
-        if case.style == "host":
-            return lambda a, b: (a.to(self.place) @ b.to(self.place)).cpu()
-        call: Product = torch._int_mm if case.dtype == "int8" else torch.matmul
-        return call
+            gelu = torch.nn.functional.gelu
+            yield from self.in_each_layout(
+                case, "addmm", lambda a, b: gelu(torch.addmm(bias, a, b))
+            )
+        elif case.dtype == "int8":
+            yield from self.in_each_layout(case, "_int_mm", torch._int_mm)
+        else:
+            yield from self.in_each_layout(case, "matmul", torch.matmul, case.weights != "Q8_0")
+        if case.dtype in _STAND_INS:
+            wide = getattr(torch, _STAND_INS[case.dtype])
+            result = getattr(torch, "int32" if case.dtype == "int8" else case.dtype)
+            yield Method(
+                f"through {_STAND_INS[case.dtype]}",
+                lambda a, b: (a.to(wide) @ b.to(wide)).to(result),
+                lambda b: self.load(b, case),
+                has_kernel=False,
+            )
+        if case.batch == 1 and case.dtype in ("float32", "float16", "bfloat16"):
+            yield from self._linear_layers(case, bias)
+        if case.weights == "Q8_0":
+            yield from self._int8_layers(case)
+
+    def _linear_layers(self, case: Case, bias: Any) -> Iterator[Method]:
+        """What torch.compile makes of a linear layer."""
+        ops = self.torch.ops
+        fused: tuple[Any, ...] = ("gelu", [], "none") if case.bias_gelu else ("none", [], "")
+        has_kernel = case.weights != "Q8_0"
+
+        def linear(a: Any, w: Any) -> Any:
+            return ops.mkldnn._linear_pointwise(a, w, bias, *fused)
+
+        yield Method("oneDNN", linear, lambda b: self.load(b, case).T, has_kernel)
+        if case.weights == "plain":
+            return
+
+        def by_rows(b: NDArray[Any]) -> Any:
+            return self.load(b, case).T.contiguous()
+
+        yield Method(
+            "oneDNN, packed",
+            linear,
+            lambda b: ops.mkldnn._reorder_linear_weight(by_rows(b), case.m),
+            has_kernel,
+        )
+        yield Method(
+            "MKL, packed",
+            lambda a, w: ops.mkl._mkl_linear(a, *w, None, case.m),
+            lambda b: (ops.mkl._mkl_reorder_linear_weight(w := by_rows(b), case.m), w),
+            has_kernel,
+        )
+
+    def _int8_layers(self, case: Case) -> Iterator[Method]:
+        """Its own 8-bit weights, which have one scale for a whole row."""
+        torch = self.torch
+
+        def rounded(b: NDArray[Any]) -> tuple[Any, Any]:
+            w = self.load(b, case).T.contiguous()
+            scales = w.abs().amax(1) / 127
+            return (w / scales[:, None]).round().to(torch.int8), scales
+
+        def prepacked(b: NDArray[Any]) -> Any:
+            values, scales = rounded(b)
+            zeros = torch.zeros(len(scales), dtype=torch.int64)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # That the call is deprecated.
+                w = torch._make_per_channel_quantized_tensor(values, scales.double(), zeros, 0)
+            return torch.ops.quantized.linear_prepack(w, None)
+
+        yield Method(
+            "int8 weights", lambda a, w: torch._weight_int8pack_mm(a, *w), rounded, error_limit=2e-2
+        )
+        # This one rounds the activations too, as only our "fast" may.
+        if case.precision == "fast":
+            dynamic = torch.ops.quantized.linear_dynamic
+            yield Method("dynamic int8", lambda a, w: dynamic(a, w), prepacked, error_limit=3e-2)
 
     def load(self, array: NDArray[Any], case: Case) -> Any:
         is_bfloat16 = case.dtype == "bfloat16"
         tensor = self.torch.from_numpy(array.astype(np.float32) if is_bfloat16 else array)
-        place = "cpu" if case.style == "host" else self.place
-        return tensor.to(place, getattr(self.torch, case.dtype), copy=True)
+        if case.style == "host":
+            return tensor.pin_memory()
+        return tensor.to(self.place, getattr(self.torch, case.dtype), copy=True)
 
     def to_numpy(self, result: Any) -> NDArray[Any]:
         is_bfloat16 = result.dtype == self.torch.bfloat16
@@ -157,4 +278,8 @@ class Torch(Library):
             self.torch.cuda.synchronize()
 
 
-LIBRARIES: dict[str, type[Library]] = {"tilegemm": Tilegemm, "NumPy": Numpy, "PyTorch": Torch}
+LIBRARIES: dict[str, Callable[[str, int], Library]] = {
+    "tilegemm": Tilegemm,
+    "NumPy": Numpy,
+    "PyTorch": Torch,
+}

@@ -14,7 +14,6 @@ from tilegemm._bench.cases import Case
 class Operands(NamedTuple):
     a: NDArray[Any]
     b: NDArray[Any]
-    """As stored: N by K if the case transposes it."""
     bias: NDArray[Any] | None
 
 
@@ -38,12 +37,13 @@ def make_operands(case: Case) -> Operands:
         rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype
     )
     if case.weights == "Q8_0":
-        # The peers, which have no Q8_0, get the same values in the case's type.
+        # The peers start from the same values, in the case's type.
         b = tilegemm.quantize(b).dequantize().astype(case.dtype)
     if case.style == "chained":
         b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
     if case.bias_gelu:
         b /= math.sqrt(case.k)  # Keeps the sums where GELU bends.
+    b = b.swapaxes(-1, -2) if case.trans_b else b
     return Operands(a, b, _random(rng, (case.n,), case.dtype) if case.bias_gelu else None)
 
 
@@ -51,7 +51,7 @@ def relative_error(case: Case, operands: Operands, result: NDArray[Any]) -> floa
     """Against float64. Both sides are applied to a random vector, which sees every element of the
     result for much less than the cost of a product."""
     wide = np.complex128 if "complex" in case.dtype else np.float64
-    a, b = operands.a, operands.b.swapaxes(-1, -2) if case.trans_b else operands.b
+    a, b = operands.a, operands.b
     probe = np.random.default_rng(1).standard_normal(case.n)
 
     def apply(matrix: NDArray[Any], vector: NDArray[Any]) -> Any:

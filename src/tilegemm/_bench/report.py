@@ -18,8 +18,12 @@ def _groups(report: Report) -> dict[str, list[Result]]:
     return groups
 
 
+def _fair_ratios(results: list[Result]) -> list[float]:
+    return [result.ratio for result in results if result.ratio and result.has_fast_peer]
+
+
 def _mean_ratio(results: list[Result]) -> float | None:
-    ratios = [result.ratio for result in results if result.ratio]
+    ratios = _fair_ratios(results)
     return statistics.geometric_mean(ratios) if ratios else None
 
 
@@ -31,14 +35,13 @@ def _heading(report: Report) -> list[str]:
 
 
 def print_table(report: Report, console: Console) -> None:
-    def ratio_text(ratio: float | None) -> str:
-        return f"{ratio:.2f}" if ratio else "-"
-
     console.print("\n".join(_heading(report)))
-    caption = "Times are microseconds a call. A ratio above 1 means faster than the best peer."
-    table = Table(
-        "MxNxK", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True
+    caption = (
+        "Times are microseconds a call. A ratio above 1 means faster than the best peer. One in "
+        "brackets is against peers with no fast kernel for the type, and is left out of the mean."
     )
+    table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
+    table.add_column("MxNxK", overflow="fold")
     for heading in (*report.libraries, "GFLOP/s", "ratio"):
         table.add_column(heading, justify="right", no_wrap=True)
     for group, results in _groups(report).items():
@@ -46,9 +49,13 @@ def print_table(report: Report, console: Console) -> None:
             seconds = result.seconds
             times = [f"{seconds[n] * 1e6:,.2f}" if n in seconds else "-" for n in report.libraries]
             rate = result.case.operations / seconds["tilegemm"] / 1e9
-            table.add_row(result.case.label, *times, f"{rate:,.1f}", ratio_text(result.ratio))
+            ratio = ("{:.2f}" if result.has_fast_peer else "({:.2f})").format(result.ratio or 0)
+            table.add_row(result.case.label, *times, f"{rate:,.1f}", ratio if result.ratio else "-")
         blanks = [""] * (len(report.libraries) + 1)
-        mean = ratio_text(_mean_ratio(results))
+        ratios = _fair_ratios(results)
+        if ratios:
+            table.add_row(f"{group}: least", *blanks, f"{min(ratios):.2f}")
+        mean = f"{statistics.geometric_mean(ratios):.2f}" if ratios else "-"
         table.add_row(f"{group}: geometric mean", *blanks, mean, style="bold", end_section=True)
     console.print(table)
     for reason in report.skipped:
@@ -73,7 +80,11 @@ def write_json(report: Report, path: Path) -> None:
 def write_plot(report: Report, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    ratios = {result.case.label: result.ratio for result in report.results if result.ratio}
+    ratios = {
+        result.case.label: result.ratio
+        for result in report.results
+        if result.ratio and result.has_fast_peer
+    }
     figure = Figure(figsize=(8, 1.8 + 0.22 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios.values()]

@@ -17,7 +17,6 @@ from tilegemm import _tilegemm
 from tilegemm._bench import worker
 from tilegemm._bench.cases import Case
 from tilegemm._bench.libraries import Unsupported
-from tilegemm._bench.operands import error_limit
 
 # A software device needs minutes for the larger shapes.
 SOFTWARE_OPERATIONS = 3e9
@@ -27,17 +26,27 @@ class WrongResult(Exception):
     """tilegemm's result is not within the error limit, so its time means nothing."""
 
 
+class UnknownKernel(Exception):
+    """OpenBLAS does not run the kernel that it was to be held to."""
+
+
 class Result(NamedTuple):
     group: str
     case: Case
     seconds: dict[str, float]
     errors: dict[str, float]
+    methods: dict[str, str]
+    has_fast_peer: bool
+    """False if the best that any peer can do is to multiply in another type."""
+
+    @property
+    def best_peer(self) -> str | None:
+        return min(self.seconds.keys() - {"tilegemm"}, key=self.seconds.__getitem__, default=None)
 
     @property
     def ratio(self) -> float | None:
         """Our speed over that of the best peer."""
-        peers = [seconds for name, seconds in self.seconds.items() if name != "tilegemm"]
-        return min(peers) / self.seconds["tilegemm"] if peers else None
+        return self.seconds[self.best_peer] / self.seconds["tilegemm"] if self.best_peer else None
 
 
 class Report(NamedTuple):
@@ -76,6 +85,11 @@ def _workers(
             launch("PyTorch", device)
         if device == "cpu" or "PyTorch" not in workers:
             launch("NumPy", "cpu")
+        # OpenBLAS ignores a name that it does not know.
+        if hold_openblas and hold_openblas.lower() not in descriptions["NumPy"].lower().split():
+            raise UnknownKernel(
+                f"NumPy has no OpenBLAS kernel {hold_openblas!r}; it runs {descriptions['NumPy']}"
+            )
         yield workers, descriptions
 
 
@@ -90,24 +104,26 @@ def _cpu_limits() -> dict[str, float]:
 def _measure(
     workers: dict[str, ProcessPoolExecutor], group: str, case: Case, rounds: int, seconds: float
 ) -> Result:
-    errors = {}
-    preparing = {name: pool.submit(worker.prepare, case) for name, pool in workers.items()}
-    for name, future in preparing.items():
-        with contextlib.suppress(Unsupported):
-            errors[name] = future.result()
-    if not errors["tilegemm"] <= error_limit(case):
-        raise WrongResult(f"{case.label} has a relative error of {errors['tilegemm']:.1e}")
-    # A peer that got it wrong did not do the same job.
-    times: dict[str, list[float]] = {
-        name: [] for name in errors if errors[name] <= error_limit(case)
-    }
+    prepared = {}
+    for name, pool in workers.items():
+        try:
+            prepared[name] = pool.submit(worker.prepare, case).result()
+        except Unsupported as failure:
+            if name == "tilegemm":
+                raise WrongResult(f"{case.label}: {failure}") from None
+    times: dict[str, list[float]] = {name: [] for name in prepared}
     for _ in range(rounds):
         for name, samples in times.items():
             # One slow sample says enough, and leaves the time for close races.
             is_costly = sum(samples) > 2 * rounds * seconds
             if not (is_costly and _is_far_behind(name, times)):
                 samples.append(workers[name].submit(worker.measure, seconds).result())
-    return Result(group, case, {name: statistics.median(times[name]) for name in times}, errors)
+    medians = {name: statistics.median(times[name]) for name in times}
+    errors = {name: found.error for name, found in prepared.items()}
+    methods = {name: found.method for name, found in prepared.items()}
+    result = Result(group, case, medians, errors, methods, has_fast_peer=False)
+    peer = result.best_peer
+    return result._replace(has_fast_peer=peer is not None and prepared[peer].has_kernel)
 
 
 def _is_far_behind(name: str, times: dict[str, list[float]]) -> bool:

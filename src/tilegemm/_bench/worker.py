@@ -1,18 +1,23 @@
 """Times one library, in a process of its own."""
 
 import itertools
+import math
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from tilegemm._bench.cases import Case
-from tilegemm._bench.libraries import LIBRARIES, Library
-from tilegemm._bench.operands import make_operands, relative_error
+from tilegemm._bench.libraries import LIBRARIES, Library, Method, Unsupported
+from tilegemm._bench.operands import error_limit, make_operands, relative_error
 
 # More than any last-level cache, so that weights which a model would stream come from memory.
 ROTATED_BYTES = 512 * 2**20
 CHAIN_LENGTH = 1000
 QUEUE_LENGTH = 100
+TRIAL_SECONDS = 0.05
 # An idle GPU drops its clocks, and takes a while under load to raise them.
 GPU_WARM_UP_SECONDS = 0.15
 
@@ -26,21 +31,52 @@ def start(name: str, device: str, threads: int) -> str:
     return _library.describe()
 
 
-def prepare(case: Case) -> float:
-    """Loads the case, warms it up, and gives the error of its result."""
+class Prepared(NamedTuple):
+    method: str
+    has_kernel: bool
+    error: float
+
+
+def prepare(case: Case) -> Prepared:
+    """Finds the library's fastest method that gives the right result, for `measure`."""
     global _sample
     operands = make_operands(case)
     bias = None if operands.bias is None else _library.load(operands.bias, case)
-    product = _library.product(case, bias)
     a = _library.load(operands.a, case)
-    weights = [_library.load_weights(operands.b, case)]
-    if case.m <= 16 and operands.b.nbytes >= ROTATED_BYTES // 32:
-        copies = -(-ROTATED_BYTES // weights[0].nbytes)
-        weights += [_library.load_weights(operands.b, case) for _ in range(copies - 1)]
+    methods = list(_library.methods(case, bias))
+    least, best, failures = math.inf, None, []
+    for method in methods:
+        try:
+            result = method.multiply(a, method.load_weights(operands.b))
+        except (RuntimeError, AttributeError) as failure:
+            if len(methods) == 1:
+                raise
+            failures.append(f"{method.name}: {failure}")  # Not every build has every back end.
+            continue
+        error = relative_error(case, operands, _library.to_numpy(result))
+        if not error <= max(error_limit(case), method.error_limit):
+            failures.append(f"{method.name} has a relative error of {error:.1e}")
+            continue
+        sample = _sampler(case, method, a, operands.b)
+        seconds = min(_samples_over(sample, TRIAL_SECONDS)) if len(methods) > 1 else 0
+        if seconds < least:
+            least, best, _sample = seconds, Prepared(method.name, method.has_kernel, error), sample
+    _settle()
+    if best is None:
+        raise Unsupported("; ".join(failures))
+    return best
+
+
+def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:
+    weights = [method.load_weights(b)]
+    if case.m <= 16 and b.nbytes >= ROTATED_BYTES // 32:
+        is_quantized = case.weights == "Q8_0" and method.has_kernel
+        copies = -(-ROTATED_BYTES // (b.size if is_quantized else b.nbytes))
+        weights += [method.load_weights(b) for _ in range(copies - 1)]
     rotation = itertools.cycle(weights)
 
     def seconds_per_call(calls: int) -> float:
-        x, wait = a, _library.wait
+        x, product, wait = a, method.multiply, _library.wait
         rights = list(itertools.islice(rotation, calls))
         begin = time.perf_counter()
         if case.style == "chained":
@@ -56,34 +92,32 @@ def prepare(case: Case) -> float:
         wait()
         return (time.perf_counter() - begin) / calls
 
-    error = relative_error(case, operands, _library.to_numpy(product(a, weights[0])))
-    once = seconds_per_call(1)
+    _library.wait()
+    once = min(seconds_per_call(1) for _ in range(2))
     if case.style == "chained":
         calls = CHAIN_LENGTH
     elif _library.device == "cpu" or case.style == "host":
         calls = max(1, int(1e-3 / once))
     else:
         calls = max(1, min(QUEUE_LENGTH, int(0.03 / once)))
-    _sample = lambda: seconds_per_call(calls)  # noqa: E731
-    _settle()
-    return error
+    return lambda: seconds_per_call(calls)
 
 
 def measure(seconds: float) -> float:
     """The median time of a call, over about this long."""
     if _library.device != "cpu":
-        _samples_over(GPU_WARM_UP_SECONDS)
-    samples = _samples_over(seconds)
+        _samples_over(_sample, GPU_WARM_UP_SECONDS)
+    samples = _samples_over(_sample, seconds)
     _settle()
     # The first sample wakes the threads and refills the caches.
     return statistics.median(samples[1:] or samples)
 
 
-def _samples_over(seconds: float) -> list[float]:
+def _samples_over(sample: Callable[[], float], seconds: float) -> list[float]:
     deadline = time.perf_counter() + seconds
-    samples = [_sample()]
+    samples = [sample()]
     while time.perf_counter() < deadline:
-        samples.append(_sample())
+        samples.append(sample())
     return samples
 
 
