@@ -27,11 +27,12 @@ set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)
 add_library(tilegemm STATIC)
-target_include_directories(tilegemm PUBLIC src/cpp)
+target_include_directories(tilegemm PUBLIC src/cpp src)
 target_compile_options(tilegemm PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(tilegemm PUBLIC Threads::Threads)
 
-file(GLOB portable_sources CONFIGURE_DEPENDS src/cpp/core/*.cpp src/cpp/cpu/*.cpp)
+file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS src/cpp/*.cpp)
+list(FILTER portable_sources EXCLUDE REGEX "src/cpp/(cpu/arch/|vulkan/runtime/|vulkan/absent)")
 target_sources(tilegemm PRIVATE ${portable_sources})
 
 # Only these files are compiled for more than the baseline; cpu/machine.cpp picks among them.

@@ -83,7 +83,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("cython-lint", *Path("src/pyx").glob("*.p*"))
-    patterns = ("src/**/*.[ch]pp", "tests/**/*.[ch]pp", "shaders/*.comp", "shaders/*/*.glsl")
+    patterns = ("src/**/*.[ch]pp", "tests/**/*.[ch]pp", "shaders/*/*")
     native = [path for pattern in patterns for path in Path().glob(pattern)]
     session.run("clang-format", "--dry-run", "--Werror", *native, log=False)
 

@@ -1,12 +1,11 @@
 # The Python extension: the CPU library, the Vulkan back end and the Cython layer.
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
-file(GLOB planner_sources CONFIGURE_DEPENDS src/cpp/vulkan/*.cpp)
 if(TILEGEMM_VULKAN)
-  list(FILTER planner_sources EXCLUDE REGEX "absent[.]cpp$")
   include(cmake/VulkanBackEnd.cmake)
+else()
+  target_sources(tilegemm PRIVATE src/cpp/vulkan/absent.cpp)
 endif()
-target_sources(tilegemm PRIVATE ${planner_sources})
 
 set(pyx ${PROJECT_SOURCE_DIR}/src/pyx)
 file(GLOB cython_sources CONFIGURE_DEPENDS ${pyx}/*.p*)

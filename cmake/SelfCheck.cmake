@@ -1,5 +1,6 @@
 # The native test program, with the sanitizers that TILEGEMM_SANITIZE lists.
 add_executable(self_check tests/native/self_check.cpp)
+target_sources(tilegemm PRIVATE src/cpp/vulkan/absent.cpp)
 target_compile_options(self_check PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(self_check PRIVATE tilegemm)
 

@@ -1,15 +1,16 @@
 # Compiles each shader once for each accumulator or matrix-unit type, and lists the results in
 # embedded_shaders.inc. Everything else about a kernel is a specialisation constant.
 set(SHADER_BINARY_DIR ${PROJECT_BINARY_DIR}/shaders)
-file(GLOB_RECURSE shader_sources CONFIGURE_DEPENDS shaders/*)
+file(GLOB_RECURSE shader_sources CONFIGURE_DEPENDS shaders/* src/lists/*)
 file(MAKE_DIRECTORY ${SHADER_BINARY_DIR})
 
 # No -O: it would inline code that specialisation removes, and drivers optimise anyway.
 macro(add_shader source name vulkan_version)
+  file(GLOB path shaders/*/${source}.comp)
   add_custom_command(
     OUTPUT ${SHADER_BINARY_DIR}/${name}.inc
     COMMAND ${GLSLC} --target-env=vulkan${vulkan_version} -Werror -mfmt=c ${ARGN}
-            ${PROJECT_SOURCE_DIR}/shaders/${source}.comp -o ${SHADER_BINARY_DIR}/${name}.inc
+            -I${PROJECT_SOURCE_DIR}/shaders -I${PROJECT_SOURCE_DIR}/src ${path} -o ${SHADER_BINARY_DIR}/${name}.inc
     DEPENDS ${shader_sources}
     VERBATIM)
   list(APPEND SHADER_BINARIES ${SHADER_BINARY_DIR}/${name}.inc)

@@ -8,15 +8,15 @@ from numpy.testing import assert_array_equal
 from reference import BFLOAT16, assert_product, random_array
 
 import tilegemm as tg
-from tilegemm import _foreign
+from tilegemm._integrations import foreign
 
 pytestmark = pytest.mark.interop
 
 A, B = random_array(np.random.default_rng(0), (2, 40, 40))
 
 
-def address_of(foreign):
-    return _foreign.as_numpy(foreign, "x").ctypes.data
+def address_of(array):
+    return foreign.as_numpy(array, "x").ctypes.data
 
 
 @pytest.mark.parametrize("name", ["float32", "float16", "bfloat16", "int8", "complex64"])

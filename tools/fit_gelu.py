@@ -9,12 +9,10 @@ from pathlib import Path
 
 import mpmath as mp
 
-ROOT = Path(__file__).parents[1]
 CENTRE = 4
 # Bits of the type, number of terms, and the t past which the tail is zero.
 FITS = ((32, 10, 16), (64, 23, 40))
-# Each file, and what marks a float64 literal in its language.
-OUTPUTS = (("src/cpp/cpu/kernels/gelu_tail.inc", ""), ("shaders/include/gelu_tail.inc", "LF"))
+OUTPUT = Path(__file__).parents[1] / "src/lists/gelu_tail.inc"
 
 
 def scaled_tail(q: mp.mpf) -> mp.mpf:
@@ -22,20 +20,18 @@ def scaled_tail(q: mp.mpf) -> mp.mpf:
     return mp.ncdf(-t) * mp.exp(t * t / 2) * (t + CENTRE)
 
 
-def macro(bits: int, terms: int, limit: int, suffix: str) -> str:
+def macro(bits: int, terms: int, limit: int) -> str:
     last = mp.mpf(limit - CENTRE) / (limit + CENTRE)
     coefficients, error = mp.chebyfit(scaled_tail, [-1, last], terms, error=True)
     lines = [f"// Off by at most {float(error):.1e}.\n#define GELU_TAIL_FLOAT{bits}(TERM)"]
-    lines += [f"TERM({float(c)!r}{suffix if bits == 64 else ''})" for c in coefficients]
+    lines += [f"TERM({float(c)!r}, {float(c)!r}{'LF' * (bits == 64)})" for c in coefficients]
     return " \\\n  ".join(lines)
 
 
 def main() -> None:
     mp.mp.dps = 60
-    for path, suffix in OUTPUTS:
-        parts = ["// Written by tools/fit_gelu.py. Highest power first."]
-        parts += [macro(*fit, suffix) for fit in FITS]
-        (ROOT / path).write_text("\n\n".join(parts) + "\n")
+    parts = ["// Written by tools/fit_gelu.py. Highest power first, as C++ and as GLSL spell it."]
+    OUTPUT.write_text("\n\n".join(parts + [macro(*fit) for fit in FITS]) + "\n")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ import threading
 
 import numpy as np
 
-from tilegemm import _foreign, _labels
+from tilegemm._integrations import foreign, labels
 from tilegemm._errors import DeviceError
 
 cnp.import_array()

@@ -33,7 +33,7 @@ cdef object take_array(source, str name, Array& array, int* home):
             home[0] = (<DeviceView>source)._device_index
             (<DeviceView>source).describe(array)
             return source
-        source = _foreign.as_numpy(source, name)
+        source = foreign.as_numpy(source, name)
     describe_host_array(source, name, array)
     return source
 

@@ -75,11 +75,11 @@ cdef object evaluate(
     call.trans_b = read_flag(trans_b, "trans_b")
     call.trans_out = read_flag(trans_out, "trans_out")
     if not (is_ours(a) and is_ours(b) and is_ours(c) and is_ours(bias)):
-        a, b, c, bias = _labels.without_labels(a, b, c, bias, trans_a, trans_b, trans_out)
-        if _foreign.is_dask(a) or _foreign.is_dask(b):
+        a, b, c, bias = labels.without_labels(a, b, c, bias, trans_a, trans_b, trans_out)
+        if foreign.is_dask(a) or foreign.is_dask(b):
             if only_explains:
                 raise TypeError("explain takes one block of a Dask array, not the whole")
-            from tilegemm._dask import lazy_gemm
+            from tilegemm._integrations.dask import lazy_gemm
 
             return lazy_gemm(
                 a, b, c=c, alpha=alpha, beta=beta, bias=bias, activation=activation,

@@ -31,7 +31,7 @@ cdef extern from "core/dtype.hpp" namespace "tilegemm" nogil:
     Kind kind_of(DType)
 
 
-cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
+cdef extern from "api/normalise.hpp" namespace "tilegemm" nogil:
     enum:
         kMaxDims
         kScaleBlock
@@ -100,7 +100,7 @@ cdef extern from "core/normalise.hpp" namespace "tilegemm" nogil:
     void normalise_epilogue(const Call&, Problem&)
 
 
-cdef extern from "core/overlap.hpp" namespace "tilegemm" nogil:
+cdef extern from "api/overlap.hpp" namespace "tilegemm" nogil:
     cbool may_overlap(const Array&, const Array&)
     cbool out_may_clobber_input(const Call&)
 
@@ -141,13 +141,13 @@ cdef extern from "cpu/backend.hpp" namespace "tilegemm::cpu" nogil:
     double measure_read_rate(const void*, Index) except +raise_in_python
 
 
-cdef extern from "cpu/elementwise.hpp" namespace "tilegemm::cpu" nogil:
+cdef extern from "cpu/run/elementwise.hpp" namespace "tilegemm::cpu" nogil:
     void cpu_copy "tilegemm::cpu::copy"(const Problem&) except +raise_in_python
     void cpu_apply_epilogue "tilegemm::cpu::apply_epilogue"(const Problem&) except +raise_in_python
     void require_values_fit(const Array&, DType, const char*) except +raise_in_python
 
 
-cdef extern from "cpu/quantise.hpp" namespace "tilegemm::cpu" nogil:
+cdef extern from "cpu/formats/quantise.hpp" namespace "tilegemm::cpu" nogil:
     void quantise(const Array&, const Array&, const Array&) except +raise_in_python
 
 
@@ -198,10 +198,10 @@ cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
     void inject_fault(const string&, int) except +raise_in_python
 
 
-cdef extern from "vulkan/planner.hpp" namespace "tilegemm::vulkan" nogil:
+cdef extern from "vulkan/plan/planner.hpp" namespace "tilegemm::vulkan" nogil:
     vector[string] all_families()
     vector[string] families_of(const Description&)
 
 
-cdef extern from "vulkan/geometry.hpp" namespace "tilegemm::vulkan" nogil:
+cdef extern from "vulkan/families/geometry.hpp" namespace "tilegemm::vulkan" nogil:
     vector[pair[string, Tile]] listed_tiles()

@@ -8,7 +8,7 @@ cpdef object plain_number(value, str name):
     if type(value) is float or type(value) is int:
         return value
     if not isinstance(value, (int, float, complex)):
-        array = _foreign.as_numpy(value, name)
+        array = foreign.as_numpy(value, name)
         if array.ndim != 0:
             raise TypeError(f"{name} must be a scalar, not an array of shape {array.shape}")
         element_type(array.dtype, name)

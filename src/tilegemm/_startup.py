@@ -4,15 +4,16 @@ import atexit
 import contextlib
 import os
 
-from tilegemm import _threadpoolctl, _threads, _tilegemm
+from tilegemm import _threads, _tilegemm
 from tilegemm._errors import DeviceError
+from tilegemm._integrations import threadpoolctl
 
 
 def configure() -> None:
     _tilegemm.select_cpu_kernel(os.environ.get("TILEGEMM_CPU_KERNEL", ""))
     _tilegemm.select_gpu_kernel(os.environ.get("TILEGEMM_GPU_KERNEL", ""))
     _threads.set_num_threads(_threads.default_thread_count())
-    _threadpoolctl.register()
+    threadpoolctl.register()
     atexit.register(_drain_gpus)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
-from tilegemm._device_array import DeviceArray
+from tilegemm._arrays.device_array import DeviceArray
 from tilegemm._devices import Device
 
 _Operand: TypeAlias = ArrayLike | DeviceArray | Weights

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <numbers>
 
-#include "core/normalise.hpp"
+#include "api/normalise.hpp"
 #include "core/thread_count.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/machine.hpp"

@@ -4,11 +4,11 @@
 
 #include "core/thread_count.hpp"
 #include "core/thread_pool.hpp"
-#include "cpu/cost.hpp"
-#include "cpu/driver.hpp"
 #include "cpu/machine.hpp"
-#include "cpu/planner.hpp"
-#include "cpu/range_guard.hpp"
+#include "cpu/plan/cost.hpp"
+#include "cpu/plan/planner.hpp"
+#include "cpu/run/driver.hpp"
+#include "cpu/run/range_guard.hpp"
 
 namespace tilegemm::cpu {
 namespace {

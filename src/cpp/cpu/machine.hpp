@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cpu/host.hpp"
-#include "cpu/kernel.hpp"
+#include "cpu/kernels/kernel.hpp"
 
 namespace tilegemm::cpu {
 

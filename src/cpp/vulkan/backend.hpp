@@ -8,7 +8,7 @@
 
 #include "core/explanation.hpp"
 #include "core/problem.hpp"
-#include "vulkan/plan.hpp"
+#include "vulkan/plan/plan.hpp"
 
 namespace tilegemm::vulkan {
 

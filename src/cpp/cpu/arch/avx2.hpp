@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#include "cpu/kernels/vector.hpp"
+#include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
 

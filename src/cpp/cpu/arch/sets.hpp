@@ -1,7 +1,7 @@
 // One KernelSet for each source file in this folder. CMakeLists.txt has their compiler flags.
 #pragma once
 
-#include "cpu/kernel.hpp"
+#include "cpu/kernels/kernel.hpp"
 
 namespace tilegemm::cpu {
 

@@ -1,16 +1,16 @@
 // Builds a KernelSet from an instruction set's traits.
 #pragma once
 
-#include "cpu/kernels/convert.hpp"
 #include "cpu/kernels/dot_product.hpp"
-#include "cpu/kernels/exponents.hpp"
 #include "cpu/kernels/outer_product.hpp"
-#include "cpu/kernels/peak.hpp"
 #include "cpu/kernels/q8_times_vector.hpp"
 #include "cpu/kernels/quantised.hpp"
-#include "cpu/kernels/rearrange.hpp"
 #include "cpu/kernels/rebias.hpp"
-#include "cpu/kernels/sum_functions.hpp"
+#include "cpu/vectors/convert.hpp"
+#include "cpu/vectors/exponents.hpp"
+#include "cpu/vectors/peak.hpp"
+#include "cpu/vectors/rearrange.hpp"
+#include "cpu/vectors/sum_functions.hpp"
 
 namespace tilegemm::cpu {
 

@@ -3,8 +3,8 @@
 
 #include <tuple>
 
-#include "cpu/kernel.hpp"
-#include "cpu/kernels/vector.hpp"
+#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
 

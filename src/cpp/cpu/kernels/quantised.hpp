@@ -3,8 +3,8 @@
 
 #include <limits>
 
-#include "cpu/kernels/convert.hpp"
 #include "cpu/kernels/readers.hpp"
+#include "cpu/vectors/convert.hpp"
 
 namespace tilegemm::cpu {
 

@@ -1,8 +1,8 @@
 // Prepares packed 8-bit operands for an instruction that takes only unsigned times signed.
 #pragma once
 
-#include "cpu/kernel.hpp"
-#include "cpu/kernels/vector.hpp"
+#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
 

@@ -5,7 +5,7 @@
 #include <vector>
 #include <vulkan/vulkan.hpp>
 
-#include "vulkan/description.hpp"
+#include "vulkan/plan/description.hpp"
 
 namespace tilegemm::vulkan {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "vulkan/cost.hpp"
-#include "vulkan/planner.hpp"
+#include "vulkan/plan/cost.hpp"
+#include "vulkan/plan/planner.hpp"
 #include "vulkan/runtime/executor.hpp"
 #include "vulkan/runtime/fork_guard.hpp"
 

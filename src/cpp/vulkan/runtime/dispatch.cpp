@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "vulkan/blocking.hpp"
+#include "vulkan/plan/blocking.hpp"
 
 namespace tilegemm::vulkan {
 namespace {

@@ -1,7 +1,7 @@
 // Records one run of a shader, through Kompute.
 #pragma once
 
-#include "vulkan/plan.hpp"
+#include "vulkan/plan/plan.hpp"
 #include "vulkan/runtime/device.hpp"
 
 namespace tilegemm::vulkan {

@@ -1,7 +1,7 @@
 // Runs a plan block by block, staging whatever is on the host.
 #pragma once
 
-#include "vulkan/plan.hpp"
+#include "vulkan/plan/plan.hpp"
 #include "vulkan/runtime/device.hpp"
 
 namespace tilegemm::vulkan {

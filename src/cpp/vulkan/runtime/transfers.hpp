@@ -5,9 +5,9 @@
 #include <deque>
 #include <memory>
 
+#include "vulkan/plan/view.hpp"
 #include "vulkan/runtime/pool.hpp"
 #include "vulkan/runtime/queue.hpp"
-#include "vulkan/view.hpp"
 
 namespace tilegemm::vulkan {
 

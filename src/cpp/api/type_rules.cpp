@@ -1,0 +1,104 @@
+#include "api/type_rules.hpp"
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "core/errors.hpp"
+
+namespace tilegemm {
+namespace {
+
+bool same_family(DType x, DType y) {
+  return kind_of(x) == kind_of(y) || (is_integer(x) && is_integer(y));
+}
+
+// Whether int32 holds any sum of `k` products of these 8-bit or bool types.
+bool sums_fit_int32(DType a, DType b, Index k) {
+  const auto magnitude = [](DType type) {
+    return type == DType::Bool ? 1 : type == DType::I8 ? 128 : 255;
+  };
+  return k <= std::numeric_limits<std::int32_t>::max() / (magnitude(a) * magnitude(b));
+}
+
+// NumPy's result type, except that small integers are widened so that their sums do not wrap.
+DType default_result(DType a, DType b, Index k, DType promoted) {
+  const Index widest = greater(size_of(a), size_of(b));
+  if (!is_integer(promoted) || widest > 2) return promoted;
+  return widest == 1 && sums_fit_int32(a, b, k) ? DType::I32 : DType::I64;
+}
+
+// A logical product is no narrower than it should be, so a numeric `out` gets its zeros and ones.
+bool out_sets_dtype(DType out, DType by_default) {
+  return same_family(out, by_default) || (by_default != DType::Bool && holds(out, by_default));
+}
+
+// Q8_0 weights take on the other operand's type, so that they never widen a result.
+DType operand_type(const Array& operand, const Array& other) {
+  if (operand.scales == nullptr) return operand.type;
+  return is_floating(other.type) ? other.type : DType::F32;
+}
+
+DType at_least_float32(DType type) { return type == DType::F16 ? DType::F32 : type; }
+
+DType accumulator_for(DType promoted, DType by_default, DType result) {
+  if (is_floating(result)) return at_least_float32(promote(promoted, result));
+  if (result == DType::Bool) return result;
+  const DType least = by_default == DType::Bool ? DType::I32 : by_default;
+  if (size_of(result) >= size_of(least)) return result;
+  // Signed if the result is, so that `out` can also serve as `c`.
+  return kind_of(result) == Kind::Signed ? (size_of(least) == 8 ? DType::I64 : DType::I32) : least;
+}
+
+}  // namespace
+
+bool holds(DType to, DType from) {
+  if (kind_of(to) < kind_of(from)) return false;
+  if (from == DType::Bool) return true;
+  const Index part_size = size_of(part_type(to));
+  if (is_floating(from)) return part_size >= size_of(part_type(from));
+  if (kind_of(to) == kind_of(from)) return part_size >= size_of(from);
+  return part_size > size_of(from) || (is_floating(to) && part_size == 8);
+}
+
+DType promote(DType x, DType y) {
+  using enum DType;
+  if (x == BF16) x = F32;
+  if (y == BF16) y = F32;
+  if (x == y) return x;
+  for (const DType wider : {U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64, C64}) {
+    if (holds(wider, x) && holds(wider, y)) return wider;
+  }
+  return C128;
+}
+
+void require_same_kind(DType from, DType to, const char* what) {
+  if (kind_of(from) <= kind_of(to)) return;
+  throw TypeError(std::string(what) + ": cannot cast " + name_of(from) + " to " + name_of(to) +
+                  " under the 'same_kind' rule");
+}
+
+ProductTypes product_types(const Array& left, const Array& right, Index k,
+                           std::optional<DType> dtype, std::optional<DType> out) {
+  if (left.scales != nullptr && right.scales != nullptr) {
+    throw TypeError("a and b are both quantised; call dequantize() on one of them");
+  }
+  const DType a = operand_type(left, right);
+  const DType b = operand_type(right, left);
+  const DType promoted = promote(a, b);
+  const DType by_default = default_result(a, b, k, promoted);
+  if (dtype) require_same_kind(promoted, *dtype, "dtype");
+  if (out) require_same_kind(dtype.value_or(promoted), *out, "out");
+  if (!dtype && out && out_sets_dtype(*out, by_default)) dtype = out;
+  const DType result = dtype.value_or(by_default);
+  return {accumulator_for(promoted, by_default, result), result};
+}
+
+DType machine_accumulator(const ProductTypes& types, Index k) {
+  if (is_floating(types.accumulator)) return types.accumulator;
+  const bool count_could_wrap =
+      types.result == DType::Bool && k >= std::numeric_limits<std::int32_t>::max();
+  return size_of(types.result) == 8 || count_could_wrap ? DType::I64 : DType::I32;
+}
+
+}  // namespace tilegemm

@@ -1,0 +1,10 @@
+// Copies a matrix to any other layout and type. Packing and the epilogue are built on it.
+#pragma once
+
+#include "cpu/kernels/kernel.hpp"
+
+namespace tilegemm::cpu {
+
+void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols);
+
+}  // namespace tilegemm::cpu

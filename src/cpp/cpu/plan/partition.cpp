@@ -1,0 +1,91 @@
+#include "cpu/plan/partition.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace tilegemm::cpu {
+namespace {
+
+// Handing work to a thread that is awake costs a few thousand cycles.
+constexpr double kCyclesPerThread = 12'000;
+// Short enough to even out threads of different speeds, long enough to hide what a task costs.
+constexpr double kCyclesPerTask = 30'000;
+
+// A block's sums wait in the thread's scratch memory between chunks of K.
+constexpr Index kBlockSumBytes = 2 * kMiB;
+
+}  // namespace
+
+void partition(const Problem& problem, double cycles, int max_threads, Plan& plan) {
+  const Kernel& kernel = *plan.kernel;
+  const Index tile_rows = kernel.tile_rows;
+  const Index tile_cols =
+      plan.uses_dot_kernel ? problem.n : kernel.tile_cols / parts_of(problem.accumulator);
+  const Index threads =
+      static_cast<Index>(std::clamp(cycles / kCyclesPerThread, 1.0, 1.0 * max_threads));
+  const Index items = problem.batch_count();
+  const Index products = items * plan.slices;
+  const auto tallest = [&](Index cols) {
+    return problem.k <= plan.chunk_depth ? problem.m
+                                         : kBlockSumBytes / (cols * size_of(problem.accumulator));
+  };
+
+  plan.block_cols = even_piece(problem.n, greater(plan.block_cols, tile_cols), tile_cols);
+  plan.block_rows = even_piece(problem.m, tallest(plan.block_cols), tile_rows);
+
+  if (threads > 1 && products < 8 * threads) {
+    // Every block reads its rows of `a` and its columns of `b` afresh. These are the costs of that,
+    // as a number of extra columns and rows.
+    const double per_element = real(kernel.lanes_per_cycle) / 4;
+    // Memory streams fastest in long runs, which counts as much.
+    const double extra_cols =
+        plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
+    const double extra_rows = per_element * (plan.packs_b ? 2 : 0.5);
+    const Index least_across = ceil_div(problem.n, plan.block_cols);
+    const Index most_across = lesser(least_across + threads, ceil_div(problem.n, tile_cols));
+    double least = std::numeric_limits<double>::infinity();
+    for (Index across = least_across; across <= most_across; across += 1 + across / 16) {
+      const Index cols = lesser(round_up(ceil_div(problem.n, across), tile_cols), problem.n);
+      const Index columns_of_blocks = products * ceil_div(problem.n, cols);
+      const Index least_down = ceil_div(problem.m, tallest(cols));
+      const Index most_down = plan.path == Path::Stream
+                                  ? least_down
+                                  : lesser(least_down + ceil_div(8 * threads, columns_of_blocks),
+                                           ceil_div(problem.m, tile_rows));
+      for (Index down = least_down; down <= most_down; down += 1 + down / 16) {
+        const Index rows = lesser(round_up(ceil_div(problem.m, down), tile_rows), problem.m);
+        const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);
+        // Threads never keep quite in step, so the last task runs partly alone.
+        const double rounds = real(ceil_div(tasks, threads)) + 0.15;
+        const double time = rounds * (real(rows) + extra_rows) * (real(cols) + extra_cols);
+        if (time < least) {
+          least = time;
+          plan.block_rows = rows;
+          plan.block_cols = cols;
+        }
+      }
+    }
+  }
+
+  const Index blocks =
+      ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
+  if (items > 1 && blocks == 1) {
+    const double runs = std::max(cycles / kCyclesPerTask, real(threads));
+    plan.block_items = static_cast<Index>(std::max(1.0, real(items) / runs + 0.999));
+  }
+  plan.strip_rows = lesser(plan.strip_rows, plan.block_rows);
+  plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
+}
+
+Index rows_to_share(const Problem& problem, double cycles, Index cores, const Plan& plan) {
+  // With many threads to a core, those that wait to help would take time from those that work.
+  if (plan.threads == 1 || plan.threads > 4 * cores) return 0;
+  if (plan.path == Path::Small || plan.block_rows <= 2 * plan.strip_rows) return 0;
+  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
+                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
+  const double row_cycles = cycles / real(passes) / real(problem.m);
+  const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
+  return plan.block_rows > 2 * rows ? rows : 0;
+}
+
+}  // namespace tilegemm::cpu

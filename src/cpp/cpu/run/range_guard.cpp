@@ -1,0 +1,83 @@
+#include "cpu/run/range_guard.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace tilegemm::cpu {
+namespace {
+
+// The bfloat16 instructions flush subnormal inputs, products and sums to zero. A value with
+// exponent field e is a multiple of 2^(e - 134). So if the least fields of the two operands add up
+// to this, every product and sum is a multiple of 2^-126, and none can be subnormal.
+constexpr int kLeastExponentSum = 2 * 134 - 126;
+
+// A block's integer sum, under 2^20, meets the weights' scale before that of the activations.
+constexpr float kLargestScale = 0x1p107F;
+
+// If `b` is under 2^33, all that a chunk can lose to flushing is under 2^-81. A sum from 2^-56 up
+// would round that away.
+constexpr std::uint16_t kLargestTrustedExponent = 127 + 32;
+constexpr float kLeastTrustedSum = 0x1p-56F;
+
+template <class T, class Test>
+bool any_of(const std::byte* data, Index count, const Test& test) {
+  unsigned found = 0;
+  for (Index i = 0; i < count; ++i) {
+    T value;
+    std::memcpy(&value, data + i * sizeof value, sizeof value);
+    found |= test(value) ? 1U : 0U;
+  }
+  return found != 0;
+}
+
+}  // namespace
+
+void RangeGuard::check_a(const Block& block, Index col, bool has_sums) {
+  if (is_scaled(plan_.kernel->format)) {
+    const auto is_huge = [](float scale) { return std::abs(scale) > kLargestScale; };
+    if (col == 0 &&
+        any_of<float>(block.a_scales, block.rows * block.a_scales_stride / 4, is_huge)) {
+      throw OutOfKernelRange();
+    }
+  } else if (trusts_large_sums_ && has_sums) {
+    const auto is_tiny = [](float sum) { return !(std::abs(sum) >= kLeastTrustedSum); };
+    for (Index row = 0; row < block.rows; ++row) {
+      if (!any_of<float>(block.sums + row * block.sums_stride, block.cols, is_tiny)) continue;
+      check_bfloat16(kA, block.a + row * block.a_stride, 0, 1, block.depth);
+    }
+  } else if (col == 0) {
+    check_bfloat16(kA, block.a, block.a_stride, block.rows, block.depth);
+  }
+}
+
+void RangeGuard::check_b(const Block& block) {
+  if (is_scaled(plan_.kernel->format)) return;
+  if (plan_.uses_dot_kernel) {
+    check_bfloat16(kB, block.b, block.b_stride, block.cols, block.depth);
+    return;
+  }
+  const Index width = plan_.kernel->tile_cols;
+  for (Index col = 0; col < block.cols; col += width) {
+    check_bfloat16(kB, block.b + col / width * block.b_panel_stride, block.b_stride, block.depth,
+                   lesser(width, block.cols - col));
+  }
+}
+
+void RangeGuard::check_bfloat16(Role role, const std::byte* data, Index stride, Index lines,
+                                Index lanes) {
+  const auto is_large = [](std::uint16_t bits) {
+    return (bits >> 7 & 0xFF) > kLargestTrustedExponent;
+  };
+  for (Index line = 0; role == kB && trusts_large_sums_ && line < lines; ++line) {
+    if (any_of<std::uint16_t>(data + line * stride, 2 * lanes, is_large)) throw OutOfKernelRange();
+  }
+  const int exponent = functions_.least_exponent({data, stride, nullptr, 0, lines, lanes});
+  std::atomic<int>& least = least_exponents_[role];
+  for (int known = least; exponent < known && !least.compare_exchange_weak(known, exponent);) {
+  }
+  if (exponent == 0 || least_exponents_[kA] + least_exponents_[kB] < kLeastExponentSum) {
+    throw OutOfKernelRange();
+  }
+}
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,37 @@
+// Some kernels are right only for values of ordinary size. The guard looks at each piece of the
+// operands while it is still in cache, and stops the product so that another kernel can redo it.
+//
+// The whole product is redone, because the blocks depend on the thread count and the bits must not.
+#pragma once
+
+#include <atomic>
+
+#include "cpu/plan/plan.hpp"
+
+namespace tilegemm::cpu {
+
+struct OutOfKernelRange {};
+
+// Its checks throw OutOfKernelRange, and may be made on any thread.
+class RangeGuard {
+ public:
+  RangeGuard(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
+      : plan_(plan),
+        functions_(functions),
+        trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
+
+  // `col` is the block's first column. It `has_sums` once the kernel has run on it.
+  void check_a(const Block& block, Index col, bool has_sums);
+  void check_b(const Block& block);
+
+ private:
+  void check_bfloat16(Role role, const std::byte* data, Index stride, Index lines, Index lanes);
+
+  const Plan& plan_;
+  const VectorFunctions& functions_;
+  // With few columns, looking at the sums is far cheaper than reading `a` a second time.
+  bool trusts_large_sums_;
+  std::array<std::atomic<int>, 2> least_exponents_{255, 255};
+};
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,137 @@
+// The shuffles that packing is made of.
+#pragma once
+
+#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/vector.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa>
+struct Rearranger {
+  // A perfect shuffle of the rows, repeated log2(lanes) times, transposes a square.
+  template <class V>
+  TILEGEMM_INLINE static void transpose_square(const std::byte* from, Index from_stride,
+                                               std::byte* to, Index to_stride) {
+    constexpr int kLanes = kLanesOf<V>;
+    V rows[kLanes];
+    unroll<kLanes>(TILEGEMM_UNROLLED(r) { rows[r] = load<V>(from + r * from_stride); });
+    unroll<__builtin_ctz(kLanes)>(TILEGEMM_UNROLLED() {
+      V zipped[kLanes];
+      unroll<kLanes / 2>(TILEGEMM_UNROLLED(r) {
+        zipped[2 * r] = zip<Isa, 0>(rows[r], rows[r + kLanes / 2]);
+        zipped[2 * r + 1] = zip<Isa, kLanes / 2>(rows[r], rows[r + kLanes / 2]);
+      });
+      unroll<kLanes>(TILEGEMM_UNROLLED(r) { rows[r] = zipped[r]; });
+    });
+    unroll<kLanes>(TILEGEMM_UNROLLED(r) { store(to + r * to_stride, rows[r]); });
+  }
+
+  // A last square that would stick out is moved back to overlap its neighbour.
+  template <class T, int Bytes>
+  static void transpose(const RowSpan& span) {
+    constexpr Index kSize = sizeof(T);
+    constexpr Index kLanes = Bytes / kSize;
+    const RowSpan local = span;
+    if (local.rows < kLanes || local.cols < kLanes) {
+      if constexpr (kLanes > 1) transpose<T, (Bytes > 16 ? Bytes / 2 : kSize)>(span);
+      return;
+    }
+    for (Index next_row = 0; next_row < local.rows; next_row += kLanes) {
+      const Index row = lesser(next_row, local.rows - kLanes);
+      for (Index next_col = 0; next_col < local.cols; next_col += kLanes) {
+        const Index col = lesser(next_col, local.cols - kLanes);
+        const std::byte* from = local.from + row * local.from_stride + col * kSize;
+        std::byte* to = local.to + col * local.to_stride + row * kSize;
+        if constexpr (kLanes == 1) {
+          store(to, load<T>(from));
+        } else {
+          transpose_square<VectorOf<T, Bytes>>(from, local.from_stride, to, local.to_stride);
+        }
+      }
+    }
+  }
+
+  // Between `count` groups of neighbours and `Lines` separate lines. Knowing how many there are,
+  // the compiler makes shuffles of it.
+  template <class T, Index Lines, bool Merges>
+  TILEGEMM_INLINE static void regroup(const std::byte* __restrict from, std::byte* __restrict to,
+                                      Index line_stride, Index count) {
+    constexpr Index kSize = sizeof(T);
+    for (Index i = 0; i < count; ++i) {
+      for (Index line = 0; line < Lines; ++line) {
+        const Index grouped = (i * Lines + line) * kSize;
+        const Index separate = line * line_stride + i * kSize;
+        store(to + (Merges ? grouped : separate), load<T>(from + (Merges ? separate : grouped)));
+      }
+    }
+  }
+
+  // Pairs, triples and quads that lie end to end are too narrow for squares of whole vectors.
+  template <class T>
+  static void transpose_any_width(const RowSpan& span) {
+    constexpr Index kSize = sizeof(T);
+    constexpr Index kLeastCount = 16;
+    bool is_done = false;
+    unroll<kSmallestSquare - 1>(TILEGEMM_UNROLLED(i) {
+      constexpr Index kLines = i + 2;
+      if (span.cols == kLines && span.from_stride == kLines * kSize && span.rows >= kLeastCount) {
+        regroup<T, kLines, false>(span.from, span.to, span.to_stride, span.rows);
+        is_done = true;
+      } else if (span.rows == kLines && span.to_stride == kLines * kSize &&
+                 span.cols >= kLeastCount) {
+        regroup<T, kLines, true>(span.from, span.to, span.from_stride, span.cols);
+        is_done = true;
+      }
+    });
+    if (!is_done) transpose<T, Isa::kVectorBytes>(span);
+  }
+
+  static RowFunction transposer(Index element_size) {
+    switch (element_size) {
+      case 1: return &transpose<std::uint8_t, 16>;
+      case 2: return &transpose<std::uint16_t, 16>;
+      case 4: return &transpose_any_width<std::uint32_t>;
+      case 8: return &transpose_any_width<std::uint64_t>;
+      default: return &transpose<VectorOf<std::uint64_t, 16>, 16>;
+    }
+  }
+
+  template <class T>
+  static void interleave(const RowSpan& span) {
+    constexpr Index kGroup = 4 / sizeof(T);
+    const RowSpan local = span;
+    for (Index row = 0; row < local.rows; ++row) {
+      regroup<T, kGroup, true>(local.from + row * kGroup * local.from_stride,
+                               local.to + row * local.to_stride, local.from_stride, local.cols);
+    }
+  }
+
+  static RowFunction interleaver(Index element_size) {
+    return element_size == 1 ? &interleave<std::uint8_t> : &interleave<std::uint16_t>;
+  }
+
+  template <class T>
+  static void expand_complex(const RowSpan& span) {
+    constexpr Index kPart = sizeof(T);
+    const RowSpan local = span;
+    for (Index row = 0; row < local.rows; ++row) {
+      const std::byte* __restrict from = local.from + row * local.from_stride;
+      std::byte* __restrict same = local.to + 2 * row * local.to_stride;
+      std::byte* __restrict times_i = same + local.to_stride;
+      for (Index at = 0; at < 2 * kPart * local.cols; at += 2 * kPart) {
+        const T real = load<T>(from + at);
+        const T imag = load<T>(from + at + kPart);
+        store(same + at, real);
+        store(same + at + kPart, imag);
+        store(times_i + at, -imag);
+        store(times_i + at + kPart, real);
+      }
+    }
+  }
+
+  static RowFunction complex_expander(DType type) {
+    return type == DType::C64 ? &expand_complex<float> : &expand_complex<double>;
+  }
+};
+
+}  // namespace tilegemm::cpu

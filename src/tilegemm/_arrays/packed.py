@@ -1,0 +1,108 @@
+"""A right operand laid out once for many CPU calls."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from tilegemm import _stored, _tilegemm
+from tilegemm._integrations import foreign
+
+_CACHE_LINE = 64
+
+
+class PackedMatrix(_tilegemm.PackedWeights):
+    """A matrix in the panels that the CPU's kernels read. Make one with `pack`."""
+
+    __slots__ = ("__weakref__",)
+    __module__ = "tilegemm"
+    __array_ufunc__ = None  # Sends `ndarray @ p` to __rmatmul__.
+    ndim = 2
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._panels.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self._panels.nbytes
+
+    def __matmul__(self, other: Any) -> Any:
+        return _tilegemm.gemm(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return _tilegemm.gemm(other, self)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a PackedMatrix cannot become a NumPy array without a copy")
+        matrix = np.empty(self.shape, self.dtype if dtype is None else dtype)
+        for in_matrix, in_panels in _matching_views(matrix, self._panels):
+            in_matrix[...] = in_panels
+        return matrix
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _stored.load_packed, _stored.store((self._panels, self.shape[1]), protocol)
+
+    def _for_this_cpu(self) -> PackedMatrix:
+        """Stored panels may have been cut for other kernels, and may lie anywhere in memory."""
+        has_our_width = self._panels.shape[2] == _panel_width(self.dtype, self.shape[1])
+        is_aligned = self._panels.ctypes.data % _CACHE_LINE == 0
+        if has_our_width and is_aligned:
+            return self
+        if not has_our_width:
+            return pack(np.asarray(self))
+        panels = _aligned_zeros(self._panels.shape, self.dtype)
+        panels[...] = self._panels
+        return self._of(panels, self.shape[1])
+
+    def __repr__(self) -> str:
+        return f"PackedMatrix(shape={self.shape}, dtype={self.dtype})"
+
+
+def _matching_views(
+    matrix: NDArray[Any], panels: NDArray[Any]
+) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """The whole panels and any last partial one, each as it lies in both layouts."""
+    _, rows, width = panels.shape
+    whole, rest = divmod(matrix.shape[1], width)
+    split = matrix[:, : whole * width].reshape(rows, whole, width).swapaxes(0, 1)
+    return [(split, panels[:whole]), (matrix[None, :, whole * width :], panels[whole:, :, :rest])][
+        : 1 + (rest > 0)
+    ]
+
+
+def _panel_width(dtype: np.dtype[Any], cols: int) -> int:
+    """That of the kernels, unless the matrix is so narrow that most of it would be padding."""
+    return min(_tilegemm.panel_cols(dtype), 1 << max(cols - 1, 0).bit_length())
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    memory = np.zeros(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def pack(b: ArrayLike) -> PackedMatrix:
+    """Copies a K by N matrix into the layout in which ``x @ b`` reads it fastest on this CPU.
+
+    For weights stored N by K, as a linear layer's are, pack ``w.T``.
+
+    >>> packed = tilegemm.pack(numpy.eye(3, 2, dtype="float32"))
+    >>> packed
+    PackedMatrix(shape=(3, 2), dtype=float32)
+    >>> numpy.float32([1, 2, 3]) @ packed
+    array([1., 2.], dtype=float32)
+    """
+    matrix = foreign.as_numpy(b, "b")
+    if matrix.ndim != 2:
+        raise ValueError(f"b must be a matrix, but has shape {matrix.shape}")
+    rows, cols = matrix.shape
+    width = _panel_width(matrix.dtype, cols)
+    dtype = matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder()
+    panels = _aligned_zeros((-(-cols // width), rows, width), dtype)
+    for in_matrix, in_panels in _matching_views(matrix, panels):
+        in_panels[...] = in_matrix
+    return PackedMatrix._of(panels, cols)
