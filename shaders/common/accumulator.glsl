@@ -1,27 +1,27 @@
 // The type that sums are held in, fixed when the shader is compiled: SUM is one value, QUAD four
-// neighbours, and PART a real or integer scalar of the same precision.
+// neighbours, and SCALAR a real or integer scalar of the same precision.
 #include "common/narrow_floats.glsl"
 #include "formats/q8.glsl"
 
 #if defined(SUM_I32)
-#define PART uint
+#define SCALAR uint
 #define QUAD uvec4
 #elif defined(SUM_I64)
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
-#define PART uint64_t
+#define SCALAR uint64_t
 #define QUAD u64vec4
 #elif defined(SUM_F32)
-#define PART float
+#define SCALAR float
 #define QUAD vec4
 #elif defined(SUM_F64)
-#define PART double
+#define SCALAR double
 #define QUAD dvec4
 #elif defined(SUM_C64)
-#define PART float
+#define SCALAR float
 #define SUM vec2
 #define QUAD mat4x2
 #elif defined(SUM_C128)
-#define PART double
+#define SCALAR double
 #define SUM dvec2
 #define QUAD dmat4x2
 #endif
@@ -36,7 +36,7 @@
 #endif
 
 #ifdef IS_COMPLEX
-SUM from_part(PART real) { return SUM(real, 0); }
+SUM from_scalar(SCALAR real) { return SUM(real, 0); }
 
 // A real factor must not turn an infinite part into NaN.
 SUM scaled(SUM x, SUM factor) {
@@ -49,8 +49,8 @@ void multiply_add(inout QUAD sums, SUM x, QUAD y) {
   }
 }
 #else
-#define SUM PART
-SUM from_part(PART real) { return real; }
+#define SUM SCALAR
+SUM from_scalar(SCALAR real) { return real; }
 
 SUM scaled(SUM x, SUM factor) { return x * factor; }
 
@@ -75,15 +75,15 @@ void transpose_quads(inout QUAD quads[4]) {
   [[unroll]] for (uint i = 0; i < 4; ++i) { quads[i] = QUAD(q[0][i], q[1][i], q[2][i], q[3][i]); }
 }
 
-PART from_signed(int value) {
+SCALAR from_signed(int value) {
 #ifdef SUM_I64
-  return PART(int64_t(value));
+  return SCALAR(int64_t(value));
 #else
-  return PART(value);
+  return SCALAR(value);
 #endif
 }
 
-PART from_integer64(uvec2 words, bool is_signed) {
+SCALAR from_integer64(uvec2 words, bool is_signed) {
 #if defined(SUM_I32)
   return words.x;
 #elif defined(SUM_I64)
@@ -93,22 +93,22 @@ PART from_integer64(uvec2 words, bool is_signed) {
   const bool negative = is_signed && int(words.y) < 0;
   if (negative) words = uvec2(-words.x, ~words.y + uint(words.x == 0));
 #ifdef IS_DOUBLE
-  const PART magnitude = PART(words.y) * 4294967296.0lf + PART(words.x);
+  const SCALAR magnitude = SCALAR(words.y) * 4294967296.0lf + SCALAR(words.x);
 #else
   // The top 32 bits, with the lowest standing for all the rest, round as the whole would.
   const int shift = findMSB(words.y) + 1;
   const uint dropped = shift == 32 ? words.x : words.x & (1u << shift) - 1;
   const uint top = shift == 32 ? words.y : words.y << 1 << 31 - shift | words.x >> shift;
-  const PART magnitude = ldexp(PART(top | uint(dropped != 0)), shift);
+  const SCALAR magnitude = ldexp(SCALAR(top | uint(dropped != 0)), shift);
 #endif
   return negative ? -magnitude : magnitude;
 #endif
 }
 
-PART from_float64(uvec2 words) {
+SCALAR from_float64(uvec2 words) {
 #ifdef IS_DOUBLE
   return packDouble2x32(words);
 #else
-  return PART(float64_bits_to_float(words, IS_COPY && SIZE_OF(OUT_TYPE) == 2));
+  return SCALAR(float64_bits_to_float(words, IS_COPY && SIZE_OF(OUT_TYPE) == 2));
 #endif
 }

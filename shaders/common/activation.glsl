@@ -8,75 +8,78 @@ const uint RELU = 1, GELU = 2, GELU_TANH = 3, SILU = 4;
 #define WIDE dvec2
 #define BY_PRECISION(single, twice) twice
 #define GELU_TAIL GELU_TAIL_FLOAT64
-PART upper_half(PART x) { return packDouble2x32(unpackDouble2x32(x) & uvec2(0xF8000000u, ~0u)); }
+SCALAR upper_half(SCALAR x) {
+  return packDouble2x32(unpackDouble2x32(x) & uvec2(0xF8000000u, ~0u));
+}
 #else
 #define WIDE vec2
 #define BY_PRECISION(single, twice) single
 #define GELU_TAIL GELU_TAIL_FLOAT32
-PART upper_half(PART x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+SCALAR upper_half(SCALAR x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
 #endif
 
 // A WIDE is a value and its rounding error. Vulkan does not promise that fma() is fused.
-WIDE times(WIDE x, PART y) {
-  const PART x1 = upper_half(x.x);
-  const PART y1 = upper_half(y);
-  precise PART high = x.x * y;
-  precise PART low = (x1 * y1 - high) + x1 * (y - y1) + (x.x - x1) * y1 + (x.x - x1) * (y - y1);
+WIDE times(WIDE x, SCALAR y) {
+  const SCALAR x1 = upper_half(x.x);
+  const SCALAR y1 = upper_half(y);
+  precise SCALAR high = x.x * y;
+  precise SCALAR low = (x1 * y1 - high) + x1 * (y - y1) + (x.x - x1) * y1 + (x.x - x1) * (y - y1);
   return WIDE(high, fma(x.y, y, low));
 }
 
 // exp(-z), as a fraction near 1 and a power of two.
-PART decay(WIDE z, out int exponent) {
-  const PART power = roundEven(z.x * BY_PRECISION(1.44269504, 1.4426950408889634LF));
-  precise PART rest = (z.x - power * BY_PRECISION(0.693145751953125, 0.6931471803691238LF)) +
-                      (z.y - power * BY_PRECISION(1.42860682e-06, 1.9082149292705877e-10LF));
-  PART series = 1;
+SCALAR decay(WIDE z, out int exponent) {
+  const SCALAR power = roundEven(z.x * BY_PRECISION(1.44269504, 1.4426950408889634LF));
+  precise SCALAR rest = (z.x - power * BY_PRECISION(0.693145751953125, 0.6931471803691238LF)) +
+                        (z.y - power * BY_PRECISION(1.42860682e-06, 1.9082149292705877e-10LF));
+  SCALAR series = 1;
   [[unroll]] for (int i = BY_PRECISION(7, 13); i > 0; --i) {
-    series = fma(series, rest * (PART(-1) / i), PART(1));
+    series = fma(series, rest * (SCALAR(-1) / i), SCALAR(1));
   }
   exponent = -int(power);
   return series;
 }
 
 // In two steps, each within the range where ldexp() is defined.
-PART times_power_of_two(PART x, int exponent) {
-  precise PART product = x * ldexp(PART(1), exponent / 2) * ldexp(PART(1), exponent - exponent / 2);
+SCALAR times_power_of_two(SCALAR x, int exponent) {
+  precise SCALAR product =
+      x * ldexp(SCALAR(1), exponent / 2) * ldexp(SCALAR(1), exponent - exponent / 2);
   return product;
 }
 
-PART normal_tail(PART t) {
-  const PART ratio = t / (t + 4);
-  const PART q = 2 * ratio - 1;
-  PART fit = 0;
+SCALAR normal_tail(SCALAR t) {
+  const SCALAR ratio = t / (t + 4);
+  const SCALAR q = 2 * ratio - 1;
+  SCALAR fit = 0;
 #define HORNER_STEP(in_cpp, coefficient) fit = fma(fit, q, coefficient);
   GELU_TAIL(HORNER_STEP)
   int exponent;
-  const PART fraction = decay(times(WIDE(t, 0), t / 2), exponent);
+  const SCALAR fraction = decay(times(WIDE(t, 0), t / 2), exponent);
   return times_power_of_two(fraction * ratio * fit, exponent);
 }
 
-PART logistic_tail(PART t, WIDE z) {
+SCALAR logistic_tail(SCALAR t, WIDE z) {
   int exponent;
-  const PART fraction = decay(z, exponent);
+  const SCALAR fraction = decay(z, exponent);
   return times_power_of_two(t * fraction / (1 + times_power_of_two(fraction, exponent)), exponent);
 }
 
-WIDE tanh_gelu_exponent(PART t) {
+WIDE tanh_gelu_exponent(SCALAR t) {
   const WIDE linear = BY_PRECISION(WIDE(1.59576917, -4.53406804e-08),
                                    WIDE(1.5957691216057308LF, -9.96930880911092e-17LF));
   const WIDE cubic = BY_PRECISION(WIDE(0.0713548139, 2.3988324e-09),
                                   WIDE(0.07135481627260025LF, -6.175149918155315e-19LF));
   const WIDE square = times(times(cubic, t), t);
-  precise PART sum = square.x + linear.x;
-  precise PART error = (max(square.x, linear.x) - sum) + min(square.x, linear.x);
+  precise SCALAR sum = square.x + linear.x;
+  precise SCALAR error = (max(square.x, linear.x) - sum) + min(square.x, linear.x);
   return times(WIDE(sum, error + square.y + linear.y), t);
 }
 
-PART activate(PART x) {
+SCALAR activate(SCALAR x) {
   if (ACTIVATION == 0 || isnan(x)) return x;
-  const PART positive_part = max(x, 0);
+  const SCALAR positive_part = max(x, 0);
   if (ACTIVATION == RELU) return positive_part;
   if (ACTIVATION == GELU) return positive_part - normal_tail(min(abs(x), BY_PRECISION(16, 40)));
-  const PART t = min(abs(x), ACTIVATION == SILU ? BY_PRECISION(128, 800) : BY_PRECISION(12, 23));
+  const SCALAR t = min(abs(x), ACTIVATION == SILU ? BY_PRECISION(128, 800) : BY_PRECISION(12, 23));
   return positive_part - logistic_tail(t, ACTIVATION == SILU ? WIDE(t, 0) : tanh_gelu_exponent(t));
 }

@@ -12,8 +12,8 @@ layout(constant_id = 2) const uint TILE_N = 32;
 layout(constant_id = 3) const uint TILE_K = 16;
 layout(constant_id = 4) const uint PART_M = 16;
 layout(constant_id = 5) const uint PART_N = 16;
-layout(constant_id = 6) const uint STAGES = 2;  // Copies of the tiles in shared memory.
-layout(constant_id = 7) const uint LANES = 1;   // Threads that share one part, dividing K.
+layout(constant_id = 6) const uint STAGES = 2;     // Copies of the tiles in shared memory.
+layout(constant_id = 7) const uint K_THREADS = 1;  // Threads that share one part, dividing K.
 layout(constant_id = 8) const uint FRAGMENT_M = 16;
 layout(constant_id = 9) const uint FRAGMENT_N = 16;
 layout(constant_id = 10) const uint FRAGMENT_K = 16;
@@ -40,7 +40,7 @@ layout(constant_id = 25) const bool IS_COPY = false;
 // Neighbours along K that one thread of the direct shader takes together.
 layout(constant_id = 26) const uint RUN_LENGTH = 4;
 // 2 if each operand is staged as a high and a low 16-bit part.
-layout(constant_id = 27) const uint PLANES = 1;
+layout(constant_id = 27) const uint LIMBS = 1;
 // Whether an operand's runs have no gaps, aligned or not.
 layout(constant_id = 28) const bool A_CONTIGUOUS = false;
 layout(constant_id = 29) const bool B_CONTIGUOUS = false;

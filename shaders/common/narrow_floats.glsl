@@ -49,12 +49,12 @@ float float64_bits_to_float(uvec2 words, bool to_odd) {
 
 uvec2 upper_halves(uvec4 bits) { return bits.xz >> 16 | bits.yw & 0xFFFF0000u; }
 
-// Four float32 values are each the sum of a high bfloat16 (plane 0) and a low one, to 16 bits.
-// What bfloat16 cannot hold has a high part of 1, so that no product of parts is infinity times 0.
-uvec2 bfloat16_parts(uvec4 bits, uint plane) {
+// Four float32 values are each the sum of a high bfloat16 (limb 0) and a low one, to 16 bits.
+// What bfloat16 cannot hold has a high limb of 1, so that no product of limbs is infinity times 0.
+uvec2 bfloat16_limbs(uvec4 bits, uint limb) {
   const vec4 values = uintBitsToFloat(bits);
   const bvec4 fits = lessThan(abs(values), uintBitsToFloat(uvec4(0x7F7F8000u)));
   const vec4 high = mix(uintBitsToFloat(bits & 0x80000000u | 0x3F800000u),
                         uintBitsToFloat(bits + 0x8000u & 0xFFFF0000u), fits);
-  return upper_halves(floatBitsToUint(plane == 0 ? high : values - high));
+  return upper_halves(floatBitsToUint(limb == 0 ? high : values - high));
 }

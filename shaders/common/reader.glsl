@@ -16,33 +16,33 @@ uvec4 NAME(bits)(uint index) {
 }
 
 SUM NAME(decode)(uvec4 bits) {
-  if (TYPE == BOOL) return from_part(PART((bits.x & 0xFFu) != 0));
+  if (TYPE == Bool) return from_scalar(SCALAR((bits.x & 0xFFu) != 0));
   if (TYPE == U8 || TYPE == U16) {
-    return from_part(PART(bitfieldExtract(bits.x, 0, int(8 * NAME(size)))));
+    return from_scalar(SCALAR(bitfieldExtract(bits.x, 0, int(8 * NAME(size)))));
   }
   if (TYPE == I8 || TYPE == I16) {
-    return from_part(from_signed(bitfieldExtract(int(bits.x), 0, int(8 * NAME(size)))));
+    return from_scalar(from_signed(bitfieldExtract(int(bits.x), 0, int(8 * NAME(size)))));
   }
-  if (TYPE == U32) return from_part(PART(bits.x));
-  if (TYPE == I32) return from_part(from_signed(int(bits.x)));
+  if (TYPE == U32) return from_scalar(SCALAR(bits.x));
+  if (TYPE == I32) return from_scalar(from_signed(int(bits.x)));
 #ifndef IS_INTEGER
-  if (TYPE == F16) return from_part(from_float16(bits.x).x);
-  if (TYPE == BF16) return from_part(uintBitsToFloat(bits.x << 16));
-  if (TYPE == F32) return from_part(uintBitsToFloat(bits.x));
-  if (TYPE == F64) return from_part(from_float64(bits.xy));
+  if (TYPE == F16) return from_scalar(from_float16(bits.x).x);
+  if (TYPE == BF16) return from_scalar(uintBitsToFloat(bits.x << 16));
+  if (TYPE == F32) return from_scalar(uintBitsToFloat(bits.x));
+  if (TYPE == F64) return from_scalar(from_float64(bits.xy));
 #endif
 #ifdef IS_COMPLEX
   if (TYPE == C64) return SUM(uintBitsToFloat(bits.xy));
   if (TYPE == C128) return SUM(from_float64(bits.xy), from_float64(bits.zw));
 #endif
-  return from_part(from_integer64(bits.xy, TYPE == I64));
+  return from_scalar(from_integer64(bits.xy, TYPE == I64));
 }
 
 SUM NAME(read)(uint index) {
   const uvec4 bits = NAME(bits)(index);
 #ifndef IS_INTEGER
   if (IS_Q8(TYPE)) {
-    return from_part(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
+    return from_scalar(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
   }
 #endif
   return NAME(decode)(bits);
@@ -68,7 +68,7 @@ QUAD NAME(decode_quad)(uvec4 words) {
                         : TYPE != Q8_F32
                             ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
                             : dequantise(words.x, scale_in(words.z, TYPE, words.w));
-    [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = from_part(floats[i]); }
+    [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = from_scalar(floats[i]); }
     return quad;
   }
 #endif

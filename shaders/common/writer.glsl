@@ -11,7 +11,7 @@ const uint OUT_SIZE = SIZE_OF(OUT_TYPE);
 
 #ifdef IS_INTEGER
 uvec4 encode(SUM value) {
-  if (OUT_TYPE == BOOL) return uvec4(value != 0);
+  if (OUT_TYPE == Bool) return uvec4(value != 0);
 #ifdef SUM_I64
   return uvec4(unpack32(value), 0, 0);
 #else
@@ -19,7 +19,7 @@ uvec4 encode(SUM value) {
 #endif
 }
 #else
-uvec2 encode_part(PART value) {
+uvec2 encode_scalar(SCALAR value) {
 #ifdef IS_DOUBLE
   const uvec2 words = unpackDouble2x32(value);
   if (OUT_TYPE == F64 || OUT_TYPE == C128) return words;
@@ -34,10 +34,10 @@ uvec2 encode_part(PART value) {
 
 uvec4 encode(SUM value) {
 #ifdef IS_COMPLEX
-  const uvec4 parts = uvec4(encode_part(value.x), encode_part(value.y));
+  const uvec4 parts = uvec4(encode_scalar(value.x), encode_scalar(value.y));
   return OUT_TYPE == C64 ? parts.xzxz : parts;
 #else
-  const uvec2 real = encode_part(value);
+  const uvec2 real = encode_scalar(value);
   return uvec4(real.x, OUT_TYPE == C64 ? 0 : real.y, 0, 0);
 #endif
 }

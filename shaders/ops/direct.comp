@@ -1,18 +1,18 @@
 #version 450
 // Products with too little reuse to be worth staging. A part is PART_M rows by 4 columns, read
-// straight from memory; LANES threads divide its K and add up their sums once, at the end.
+// straight from memory; K_THREADS threads divide its K and add up their sums once, at the end.
 // The gemv, interleaved and batched families are this shader with different geometry.
 #include "common/interface.glsl"
 #include "common/accumulator.glsl"
 #include "common/operands.glsl"
 #include "common/epilogue.glsl"
 
-const uint PARTS = THREADS / LANES;
+const uint PARTS = THREADS / K_THREADS;
 // Neighbouring threads follow the axis that `b` is contiguous in.
-const uint LANE_STEP = B_ALONG_K ? 1 : PARTS;
-const uint PART_STEP = B_ALONG_K ? LANES : 1;
+const uint K_THREAD_STEP = B_ALONG_K ? 1 : PARTS;
+const uint PART_STEP = B_ALONG_K ? K_THREADS : 1;
 
-shared QUAD lane_sums[LANES > 1 ? THREADS : 1];
+shared QUAD thread_sums[K_THREADS > 1 ? THREADS : 1];
 
 QUAD sums[PART_M];
 uint a_origin;
@@ -50,40 +50,40 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
   }
 }
 
-// The lanes take turns at runs of K, up to `end`.
+// The threads take turns at runs of K, up to `end`.
 void add_slice(uint run, uint end) {
   // TILE_K terms a round keep several loads in flight.
-  for (; run + (TILE_K - RUN_LENGTH) * LANES + RUN_LENGTH <= end; run += TILE_K * LANES) {
+  for (; run + (TILE_K - RUN_LENGTH) * K_THREADS + RUN_LENGTH <= end; run += TILE_K * K_THREADS) {
     [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += RUN_LENGTH) {
       [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) {
-        add_terms(run + ahead * LANES, part, 4, true);
+        add_terms(run + ahead * K_THREADS, part, 4, true);
       }
     }
   }
-  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * LANES) {
+  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * K_THREADS) {
     [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) { add_terms(run, part, 4, true); }
   }
-  for (; run < end; run += RUN_LENGTH * LANES) {
+  for (; run < end; run += RUN_LENGTH * K_THREADS) {
     for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) {
       add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);
     }
   }
 }
 
-// The total arrives in lane 0.
-QUAD add_lanes(QUAD own, uint lane) {
+// The total arrives in the first thread.
+QUAD add_across_threads(QUAD own, uint k_thread) {
   const uint id = gl_LocalInvocationIndex;
-  [[unroll]] for (uint half_count = LANES / 2; half_count > 0; half_count /= 2) {
-    if (lane >= half_count && lane < 2 * half_count) lane_sums[id] = own;
+  [[unroll]] for (uint half_count = K_THREADS / 2; half_count > 0; half_count /= 2) {
+    if (k_thread >= half_count && k_thread < 2 * half_count) thread_sums[id] = own;
     barrier();
-    if (lane < half_count) own += lane_sums[id + half_count * LANE_STEP];
+    if (k_thread < half_count) own += thread_sums[id + half_count * K_THREAD_STEP];
   }
-  if (LANES > 1) barrier();
+  if (K_THREADS > 1) barrier();
   return own;
 }
 
 void main() {
-  const uint lane = gl_LocalInvocationIndex / LANE_STEP % LANES;
+  const uint k_thread = gl_LocalInvocationIndex / K_THREAD_STEP % K_THREADS;
   const uint part = linear_workgroup() * PARTS + gl_LocalInvocationIndex / PART_STEP % PARTS;
   const uint parts_across = ceil_div(args.n, 4);
   const uint parts_down = ceil_div(args.m, PART_M);
@@ -96,13 +96,13 @@ void main() {
 
   [[unroll]] for (uint r = 0; r < PART_M; ++r) { sums[r] = ZERO_QUAD; }
   if (item < args.items) {
-    add_slice(slice * args.slice_depth + RUN_LENGTH * lane,
+    add_slice(slice * args.slice_depth + RUN_LENGTH * k_thread,
               min((slice + 1) * args.slice_depth, args.k));
   }
   // The rows move up one at a time: a variable index would push `sums` out of the registers.
   [[dont_unroll]] for (uint r = 0; r < PART_M; ++r) {
-    const QUAD total = add_lanes(sums[0], lane);
+    const QUAD total = add_across_threads(sums[0], k_thread);
     [[unroll]] for (uint below = 1; below < PART_M; ++below) { sums[below - 1] = sums[below]; }
-    if (lane == 0 && item < args.items) emit(slice, item, row + r, col, total);
+    if (k_thread == 0 && item < args.items) emit(slice, item, row + r, col, total);
   }
 }

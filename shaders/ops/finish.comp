@@ -7,7 +7,7 @@
 
 bool keeps_bits() {
   return C_TYPE == OUT_TYPE ||
-         (C_TYPE != BOOL && C_TYPE <= I64 && OUT_TYPE <= I64 && c_size == OUT_SIZE);
+         (C_TYPE != Bool && C_TYPE <= I64 && OUT_TYPE <= I64 && c_size == OUT_SIZE);
 }
 
 void copy(uint item, uint row, uint col) {

@@ -23,11 +23,11 @@
 
 #ifdef FRAGMENT_SUM
 #define ELEMENT_BITS 8
-#define CHUNK uvec2
+#define PACKET uvec2
 #else
 #define FRAGMENT_SUM float
 #define ELEMENT_BITS 16
-#define CHUNK uvec4
+#define PACKET uvec4
 #endif
 
 // Matrix units are offered only with 16-bit stores, and conversions that round to nearest.
@@ -38,35 +38,35 @@
 #include "common/operands.glsl"
 #include "common/epilogue.glsl"
 
-const uint CHUNK_LENGTH = 8;
+const uint PACKET_LENGTH = 8;
 const uint PER_WORD = 32 / ELEMENT_BITS;
-const uint CHUNK_WORDS = CHUNK_LENGTH / PER_WORD;
+const uint PACKET_WORDS = PACKET_LENGTH / PER_WORD;
 const uint PAD_EVERY = 1;
-const uint PAD_CHUNKS = 4 / CHUNK_WORDS;
+const uint PAD_PACKETS = 4 / PACKET_WORDS;
 const uint PARTS_DOWN = TILE_M / PART_M;
 const uint PARTS = PARTS_DOWN * (TILE_N / PART_N);
-const uint BOUNCE_PITCH = (PART_N + 8) / CHUNK_WORDS;
-const uint EPILOGUE_CHUNKS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
+const uint BOUNCE_PITCH = (PART_N + 8) / PACKET_WORDS;
+const uint EPILOGUE_PACKETS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
 
 // 128 bytes are written at a time. Of eight short, padded lines, evenly spaced ones do not collide.
-uint line_order(uint line, uint line_chunks) {
-  const uint together = max(32 / (line_chunks * CHUNK_WORDS), 1);
+uint line_order(uint line, uint line_packets) {
+  const uint together = max(32 / (line_packets * PACKET_WORDS), 1);
   return together >= 8 || 8 % together != 0
              ? line
              : line / 8 * 8 + line % together * (8 / together) + line % 8 / together;
 }
 
-CHUNK first_of(CHUNK chunk, int count) {
-  [[unroll]] for (int i = 0; i < CHUNK_WORDS; ++i) {
-    const int bits = clamp(count, 0, int(CHUNK_LENGTH)) * ELEMENT_BITS - 32 * i;
-    chunk[i] = bits >= 32 ? chunk[i] : bitfieldExtract(chunk[i], 0, clamp(bits, 0, 31));
+PACKET first_of(PACKET packet, int count) {
+  [[unroll]] for (int i = 0; i < PACKET_WORDS; ++i) {
+    const int bits = clamp(count, 0, int(PACKET_LENGTH)) * ELEMENT_BITS - 32 * i;
+    packet[i] = bits >= 32 ? packet[i] : bitfieldExtract(packet[i], 0, clamp(bits, 0, 31));
   }
-  return chunk;
+  return packet;
 }
 
 struct FETCHED {
-  CHUNK first;
-  CHUNK second;
+  PACKET first;
+  PACKET second;
 };
 
 uvec2 to_elements(vec4 finite) {
@@ -118,28 +118,28 @@ void clear_sums() {
   }
 }
 
-A_FRAGMENT load_a(uint plane, uint down, uint k) {
+A_FRAGMENT load_a(uint limb, uint down, uint k) {
   const uint row = fragment_origin(down, 0).x;
   A_FRAGMENT a;
   if (A_ALONG_K) {
-    coopMatLoad(a, stages, plane + a_slot(row, k / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS,
+    coopMatLoad(a, stages, limb + a_slot(row, k / PACKET_LENGTH), a_line_packets + PAD_PACKETS,
                 ROW_MAJOR);
   } else {
-    coopMatLoad(a, stages, plane + a_slot(k, row / CHUNK_LENGTH), a_line_chunks + PAD_CHUNKS,
+    coopMatLoad(a, stages, limb + a_slot(k, row / PACKET_LENGTH), a_line_packets + PAD_PACKETS,
                 COLUMN_MAJOR);
   }
   return a;
 }
 
-B_FRAGMENT load_b(uint plane, uint across, uint k) {
+B_FRAGMENT load_b(uint limb, uint across, uint k) {
   const uint col = fragment_origin(0, across).y;
-  const uint first = plane + a_stage_size;
+  const uint first = limb + a_stage_size;
   B_FRAGMENT b;
   if (B_ALONG_K) {
-    coopMatLoad(b, stages, first + b_slot(col, k / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS,
+    coopMatLoad(b, stages, first + b_slot(col, k / PACKET_LENGTH), b_line_packets + PAD_PACKETS,
                 COLUMN_MAJOR);
   } else {
-    coopMatLoad(b, stages, first + b_slot(k, col / CHUNK_LENGTH), b_line_chunks + PAD_CHUNKS,
+    coopMatLoad(b, stages, first + b_slot(k, col / PACKET_LENGTH), b_line_packets + PAD_PACKETS,
                 ROW_MAJOR);
   }
   return b;
@@ -147,18 +147,18 @@ B_FRAGMENT load_b(uint plane, uint across, uint k) {
 
 const uint STEPS = TILE_K / FRAGMENT_K;
 
-// With two planes, the product of the low parts is too small to matter.
+// With two limbs, the product of the low ones is too small to matter.
 void multiply_steps(uint stage, uint first_step, uint end_step) {
   if (!owns_a_part()) return;
   [[unroll]] for (uint k = first_step * FRAGMENT_K; k < end_step * FRAGMENT_K; k += FRAGMENT_K) {
-    [[unroll]] for (uint b_plane = 0; b_plane < PLANES; ++b_plane) {
+    [[unroll]] for (uint b_limb = 0; b_limb < LIMBS; ++b_limb) {
       B_FRAGMENT b[FRAGMENTS_ACROSS];
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-        b[across] = load_b(stage + b_plane * PLANE_SIZE, across, k);
+        b[across] = load_b(stage + b_limb * LIMB_SIZE, across, k);
       }
-      [[unroll]] for (uint a_plane = 0; a_plane + b_plane < PLANES; ++a_plane) {
+      [[unroll]] for (uint a_limb = 0; a_limb + b_limb < LIMBS; ++a_limb) {
         [[unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
-          const A_FRAGMENT a = load_a(stage + a_plane * PLANE_SIZE, down, k);
+          const A_FRAGMENT a = load_a(stage + a_limb * LIMB_SIZE, down, k);
           [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
             sums[down][across] = coopMatMulAdd(a, b[across], sums[down][across]);
           }
@@ -191,7 +191,7 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
     [[unroll]] for (uint candidate = 0; candidate < FRAGMENTS_DOWN; ++candidate) {
       if (candidate != down) continue;
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
-        coopMatStore(sums[candidate][across], stages, first + across * FRAGMENT_N / CHUNK_WORDS,
+        coopMatStore(sums[candidate][across], stages, first + across * FRAGMENT_N / PACKET_WORDS,
                      BOUNCE_PITCH, ROW_MAJOR);
       }
     }

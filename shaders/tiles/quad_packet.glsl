@@ -1,12 +1,12 @@
 // Brings four elements of an operand to the register tiles. Included once for each, with NAME()
 // and ALIGNED defined. Narrow elements are converted only once they have arrived.
 
-FETCHED NAME(read_chunk)(uint index, uint step, uint count) {
+FETCHED NAME(read_packet)(uint index, uint step, uint count) {
   if (ALIGNED && NAME(size) < 4) return FETCHED(ZERO_QUAD, NAME(quad_words)(index));
   return FETCHED(NAME(read_quad)(index, step, count, ALIGNED), uvec4(0));
 }
 
-QUAD NAME(unpack)(FETCHED fetched, uint plane) {
+QUAD NAME(unpack)(FETCHED fetched, uint limb) {
   return ALIGNED && NAME(size) < 4 ? NAME(decode_quad)(fetched.words) : fetched.quad;
 }
 

@@ -17,28 +17,28 @@ struct FETCHED {
 #define ALIGNED B_ALIGNED
 #include "tiles/quad_packet.glsl"
 
-#define CHUNK QUAD
-const uint CHUNK_LENGTH = 4;
+#define PACKET QUAD
+const uint PACKET_LENGTH = 4;
 const uint PAD_EVERY = 4;
-const uint PAD_CHUNKS = 32 / TILE_K;
-const uint EPILOGUE_CHUNKS = QUAD_STEP > 1 ? THREADS * PART_N / 4 : 0;
+const uint PAD_PACKETS = 32 / TILE_K;
+const uint EPILOGUE_PACKETS = QUAD_STEP > 1 ? THREADS * PART_N / 4 : 0;
 #define STAGES_ACROSS_K
-#define line_order(line, line_chunks) line
+#define line_order(line, line_packets) line
 #include "tiles/stage.glsl"
 
-// A thread's part is a grid of 4 by 4 blocks spread across the tile, so that neighbouring threads
-// read neighbouring chunks.
-const uint BLOCKS_DOWN = PART_M / 4;
-const uint BLOCKS_ACROSS = PART_N / 4;
+// A thread's part is a grid of 4 by 4 squares spread across the tile, so that neighbouring threads
+// read neighbouring packets.
+const uint SQUARES_DOWN = PART_M / 4;
+const uint SQUARES_ACROSS = PART_N / 4;
 const uint THREADS_DOWN = TILE_M / PART_M;
 const uint THREADS_ACROSS = TILE_N / PART_N;
 
-QUAD sums[PART_M][BLOCKS_ACROSS];
+QUAD sums[PART_M][SQUARES_ACROSS];
 
-// Threads are numbered in narrow columns, so that any 32 of them read few distinct chunks.
+// Threads are numbered in narrow columns, so that any 32 of them read few distinct packets.
 const uint COLUMN_WIDTH = THREADS_ACROSS < 8 ? THREADS_ACROSS : 8;
 
-uvec2 block_of(uint down, uint across) {
+uvec2 square_of(uint down, uint across) {
   const uint id = gl_LocalInvocationIndex;
   return uvec2(id / COLUMN_WIDTH % THREADS_DOWN + down * THREADS_DOWN,
                id / (COLUMN_WIDTH * THREADS_DOWN) * COLUMN_WIDTH + id % COLUMN_WIDTH +
@@ -47,7 +47,7 @@ uvec2 block_of(uint down, uint across) {
 
 void clear_sums() {
   [[unroll]] for (uint row = 0; row < PART_M; ++row) {
-    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
+    [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
       sums[row][across] = ZERO_QUAD;
     }
   }
@@ -57,14 +57,14 @@ const uint STEPS = TILE_K;
 
 void multiply_steps(uint stage, uint first_step, uint end_step) {
   [[unroll]] for (uint k = first_step; k < end_step; ++k) {
-    QUAD b[BLOCKS_ACROSS];
-    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
-      b[across] = stages[stage + a_stage_size + b_slot(k, block_of(0, across).y)];
+    QUAD b[SQUARES_ACROSS];
+    [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
+      b[across] = stages[stage + a_stage_size + b_slot(k, square_of(0, across).y)];
     }
-    [[unroll]] for (uint down = 0; down < BLOCKS_DOWN; ++down) {
-      const QUAD a = stages[stage + a_slot(k, block_of(down, 0).x)];
+    [[unroll]] for (uint down = 0; down < SQUARES_DOWN; ++down) {
+      const QUAD a = stages[stage + a_slot(k, square_of(down, 0).x)];
       [[unroll]] for (uint row = 0; row < 4; ++row) {
-        [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
+        [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
           multiply_add(sums[4 * down + row][across], a[row], b[across]);
         }
       }
@@ -76,16 +76,16 @@ void multiply_steps(uint stage, uint first_step, uint end_step) {
 void emit_spread_sums(uint slice, uint item, uvec2 origin) {
   [[dont_unroll]] for (uint row = 0; row < PART_M; ++row) {
     barrier();
-    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
-      const uvec2 block = block_of(0, across);
-      stages[block.x * QUAD_STEP + block.y] = sums[0][across];
+    [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
+      const uvec2 square = square_of(0, across);
+      stages[square.x * QUAD_STEP + square.y] = sums[0][across];
       // The rows move up: a variable index would push `sums` out of the registers.
       [[unroll]] for (uint below = 1; below < PART_M; ++below) {
         sums[below - 1][across] = sums[below][across];
       }
     }
     barrier();
-    [[unroll]] for (uint turn = 0; turn < BLOCKS_ACROSS; ++turn) {
+    [[unroll]] for (uint turn = 0; turn < SQUARES_ACROSS; ++turn) {
       const uint id = turn * THREADS + gl_LocalInvocationIndex;
       const uvec2 at = uvec2(id / QUAD_STEP, id % QUAD_STEP);
       QUAD quad;
@@ -104,8 +104,8 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
     return;
   }
   [[unroll]] for (uint row = 0; row < PART_M; ++row) {
-    [[unroll]] for (uint across = 0; across < BLOCKS_ACROSS; ++across) {
-      const uvec2 corner = origin + 4 * block_of(row / 4, across);
+    [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
+      const uvec2 corner = origin + 4 * square_of(row / 4, across);
       emit(slice, item, corner.x + row % 4, corner.y, sums[row][across]);
     }
   }

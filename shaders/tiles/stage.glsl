@@ -1,26 +1,27 @@
 // The tiles of `a` and `b` in shared memory. A tile kind first defines the unit they move in:
-//   CHUNK, CHUNK_LENGTH and first_of
-//   FETCHED, which a_read_chunk and b_read_chunk give, and a_unpack and b_unpack make a CHUNK of
-//   PAD_CHUNKS after every PAD_EVERY lines, to spread its reads over the banks
-//   EPILOGUE_CHUNKS, which it needs once the tiles are done with
+//   PACKET, PACKET_LENGTH and first_of
+//   FETCHED, which a_read_packet and b_read_packet give, and a_unpack and b_unpack make a PACKET of
+//   PAD_PACKETS after every PAD_EVERY lines, to spread its reads over the banks
+//   EPILOGUE_PACKETS, which it needs once the tiles are done with
 //   line_order, to spread the writes
 //   STAGES_ACROSS_K, if its lines must run across K whatever the operands' layout
 
 #ifdef STAGES_ACROSS_K
-const uint a_line_chunks = TILE_M / CHUNK_LENGTH;
-const uint b_line_chunks = TILE_N / CHUNK_LENGTH;
+const uint a_line_packets = TILE_M / PACKET_LENGTH;
+const uint b_line_packets = TILE_N / PACKET_LENGTH;
 #else
-const uint a_line_chunks = (A_ALONG_K ? TILE_K : TILE_M) / CHUNK_LENGTH;
-const uint b_line_chunks = (B_ALONG_K ? TILE_K : TILE_N) / CHUNK_LENGTH;
+const uint a_line_packets = (A_ALONG_K ? TILE_K : TILE_M) / PACKET_LENGTH;
+const uint b_line_packets = (B_ALONG_K ? TILE_K : TILE_N) / PACKET_LENGTH;
 #endif
-const uint a_lines = TILE_M * TILE_K / CHUNK_LENGTH / a_line_chunks;
-const uint b_lines = TILE_N * TILE_K / CHUNK_LENGTH / b_line_chunks;
-const uint a_stage_size = a_lines * a_line_chunks + a_lines / PAD_EVERY * PAD_CHUNKS;
+const uint a_lines = TILE_M * TILE_K / PACKET_LENGTH / a_line_packets;
+const uint b_lines = TILE_N * TILE_K / PACKET_LENGTH / b_line_packets;
+const uint a_stage_size = a_lines * a_line_packets + a_lines / PAD_EVERY * PAD_PACKETS;
 
-// Each plane of a stage is the tile of `a`, then the tile of `b`.
-const uint PLANE_SIZE = a_stage_size + b_lines * b_line_chunks + b_lines / PAD_EVERY * PAD_CHUNKS;
-const uint STAGE_SIZE = PLANES * PLANE_SIZE;
-shared CHUNK stages[STAGES * STAGE_SIZE > EPILOGUE_CHUNKS ? STAGES * STAGE_SIZE : EPILOGUE_CHUNKS];
+// Each limb of a stage is the tile of `a`, then the tile of `b`.
+const uint LIMB_SIZE = a_stage_size + b_lines * b_line_packets + b_lines / PAD_EVERY * PAD_PACKETS;
+const uint STAGE_SIZE = LIMBS * LIMB_SIZE;
+shared PACKET
+    stages[STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS];
 
 #define NAME(name) a_##name
 #define SIDE_TILE TILE_M
@@ -45,8 +46,8 @@ shared CHUNK stages[STAGES * STAGE_SIZE > EPILOGUE_CHUNKS ? STAGES * STAGE_SIZE 
 #include "tiles/stage_side.glsl"
 
 void stash(uint stage, uint k, const bool whole) {
-  [[unroll]] for (uint plane = 0; plane < PLANES; ++plane) {
-    a_stash(stage + plane * PLANE_SIZE, plane, k, whole);
-    b_stash(stage + plane * PLANE_SIZE + a_stage_size, plane, k, whole);
+  [[unroll]] for (uint limb = 0; limb < LIMBS; ++limb) {
+    a_stash(stage + limb * LIMB_SIZE, limb, k, whole);
+    b_stash(stage + limb * LIMB_SIZE + a_stage_size, limb, k, whole);
   }
 }

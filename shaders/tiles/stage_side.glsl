@@ -3,30 +3,30 @@
 //   SIDE_TILE, SIDE_EXTENT, SIDE_FITS   about the operand's axis that is not K
 //   SIDE_STRIDE, DEPTH_STRIDE, ALONG_K, ALIGNED, CONTIGUOUS   about its layout
 //
-// The tile is fetched in the layout that it has in memory: lines of chunks, running along K or
+// The tile is fetched in the layout that it has in memory: lines of packets, running along K or
 // across it. It is staged that way too, unless the tile kind wants STAGES_ACROSS_K.
 
-const uint NAME(fetched_line_chunks) = (ALONG_K ? TILE_K : SIDE_TILE) / CHUNK_LENGTH;
-const uint NAME(chunks) = SIDE_TILE * TILE_K / CHUNK_LENGTH;
-const uint NAME(turns) = (NAME(chunks) + THREADS - 1) / THREADS;
+const uint NAME(fetched_line_packets) = (ALONG_K ? TILE_K : SIDE_TILE) / PACKET_LENGTH;
+const uint NAME(packets) = SIDE_TILE * TILE_K / PACKET_LENGTH;
+const uint NAME(turns) = (NAME(packets) + THREADS - 1) / THREADS;
 
 FETCHED NAME(fetched)[NAME(turns)];
 
-uint NAME(slot)(uint line, uint chunk) {
-  return line * NAME(line_chunks) + line / PAD_EVERY * PAD_CHUNKS + chunk;
+uint NAME(slot)(uint line, uint packet) {
+  return line * NAME(line_packets) + line / PAD_EVERY * PAD_PACKETS + packet;
 }
 
-// Finds this thread's chunk for a turn, as a position across K and one along it.
+// Finds this thread's packet for a turn, as a position across K and one along it.
 bool NAME(locate)(uint turn, out uvec2 position) {
   const uint id = turn * THREADS + gl_LocalInvocationIndex;
   const uvec2 line_and_start =
-      uvec2(line_order(id / NAME(fetched_line_chunks), NAME(fetched_line_chunks)),
-            id % NAME(fetched_line_chunks) * CHUNK_LENGTH);
+      uvec2(line_order(id / NAME(fetched_line_packets), NAME(fetched_line_packets)),
+            id % NAME(fetched_line_packets) * PACKET_LENGTH);
   position = ALONG_K ? line_and_start : line_and_start.yx;
-  return NAME(chunks) % THREADS == 0 || id < NAME(chunks);
+  return NAME(packets) % THREADS == 0 || id < NAME(packets);
 }
 
-// Positions past an edge read the last chunk again. Across K that only spoils sums that are never
+// Positions past an edge read the last packet again. Across K that only spoils sums that are never
 // stored; along K, `stash` clears them, unless the tile is known to be `whole`. Nothing here waits
 // for a load to arrive.
 void NAME(fetch)(uint origin, uint side_start, uint k, const bool whole) {
@@ -34,40 +34,40 @@ void NAME(fetch)(uint origin, uint side_start, uint k, const bool whole) {
     uvec2 at;
     if (!NAME(locate)(turn, at)) continue;
     at += uvec2(side_start, k);
-    const uint chunk_mask = ~(CHUNK_LENGTH - 1);
-    if (!SIDE_FITS) at.x = min(at.x, (SIDE_EXTENT - 1) & (ALONG_K ? ~0u : chunk_mask));
-    if (!whole) at.y = min(at.y, (args.k - 1) & (ALONG_K ? chunk_mask : ~0u));
-    const uint count = (ALONG_K ? whole : SIDE_FITS) ? CHUNK_LENGTH
+    const uint packet_mask = ~(PACKET_LENGTH - 1);
+    if (!SIDE_FITS) at.x = min(at.x, (SIDE_EXTENT - 1) & (ALONG_K ? ~0u : packet_mask));
+    if (!whole) at.y = min(at.y, (args.k - 1) & (ALONG_K ? packet_mask : ~0u));
+    const uint count = (ALONG_K ? whole : SIDE_FITS) ? PACKET_LENGTH
                        : ALONG_K                     ? args.k - at.y
                                                      : SIDE_EXTENT - at.x;
     const uint step = CONTIGUOUS ? 1 : ALONG_K ? DEPTH_STRIDE : SIDE_STRIDE;
-    // Counting in whole chunks, where they are aligned, leaves the loop almost nothing to compute.
-    const uint unit = ALIGNED ? CHUNK_LENGTH : 1;
+    // Counting in whole packets, where they are aligned, leaves the loop almost nothing to compute.
+    const uint unit = ALIGNED ? PACKET_LENGTH : 1;
     const uint line = ALONG_K ? at.x * (SIDE_STRIDE / unit) : at.y * (DEPTH_STRIDE / unit);
     const uint index = (origin / unit + line + (ALONG_K ? at.y : at.x) / unit * step) * unit;
-    NAME(fetched)[turn] = NAME(read_chunk)(index, step, count);
+    NAME(fetched)[turn] = NAME(read_packet)(index, step, count);
   }
 }
 
-// Writes one plane of the tile that was fetched from `k` to shared memory, from slot `first` on.
-void NAME(stash)(uint first, uint plane, uint k, const bool whole) {
+// Writes one limb of the tile that was fetched from `k` to shared memory, from slot `first` on.
+void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
   [[unroll]] for (uint turn = 0; turn < NAME(turns); ++turn) {
     uvec2 at;
     if (!NAME(locate)(turn, at)) continue;
-    CHUNK chunk = NAME(unpack)(NAME(fetched)[turn], plane);
+    PACKET packet = NAME(unpack)(NAME(fetched)[turn], limb);
     const int left = int(args.k - k - at.y);
-    if (!whole) chunk = first_of(chunk, ALONG_K || left <= 0 ? left : int(CHUNK_LENGTH));
+    if (!whole) packet = first_of(packet, ALONG_K || left <= 0 ? left : int(PACKET_LENGTH));
 #ifdef STAGES_ACROSS_K
     if (ALONG_K) {
-      [[unroll]] for (uint i = 0; i < CHUNK_LENGTH; ++i) {
-        stages[first + NAME(slot)(at.y, at.x / CHUNK_LENGTH) + i * NAME(line_chunks)]
-              [at.x % CHUNK_LENGTH] = chunk[i];
+      [[unroll]] for (uint i = 0; i < PACKET_LENGTH; ++i) {
+        stages[first + NAME(slot)(at.y, at.x / PACKET_LENGTH) + i * NAME(line_packets)]
+              [at.x % PACKET_LENGTH] = packet[i];
       }
       continue;
     }
 #endif
-    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / CHUNK_LENGTH)
-                            : NAME(slot)(at.y, at.x / CHUNK_LENGTH))] = chunk;
+    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / PACKET_LENGTH)
+                            : NAME(slot)(at.y, at.x / PACKET_LENGTH))] = packet;
   }
 }
 

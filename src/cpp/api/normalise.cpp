@@ -135,7 +135,7 @@ DType accumulator_of(const Call& call, Index k) {
   const bool has_complex_input = is_complex(call.a.type) || is_complex(call.b.type) ||
                                  is_complex(call.c.type) || is_complex(call.bias.type) ||
                                  !epilogue.alpha.is_real || !epilogue.beta.is_real;
-  return has_complex_input ? accumulator : part_type(accumulator);
+  return has_complex_input ? accumulator : real_type(accumulator);
 }
 
 // Lays arrays that broadcast to `arrays[kOut]` out as a batch of matrices, with an empty K.
@@ -171,7 +171,7 @@ void choose_types(Call& call, std::optional<DType> dtype) {
   // An activation works on real numbers, which a complex `out` then receives.
   if (out && call.epilogue.activation != Activation::None && !is_complex(call.a.type) &&
       !is_complex(call.b.type) && !dtype) {
-    out = part_type(*out);
+    out = real_type(*out);
   }
   const Index k = operand_axes(call.a, !call.trans_a).summed.extent;
   call.types = product_types(call.a, call.b, k, dtype, out);

@@ -55,8 +55,8 @@ DType accumulator_for(DType promoted, DType by_default, DType result) {
 bool holds(DType to, DType from) {
   if (kind_of(to) < kind_of(from)) return false;
   if (from == DType::Bool) return true;
-  const Index part_size = size_of(part_type(to));
-  if (is_floating(from)) return part_size >= size_of(part_type(from));
+  const Index part_size = size_of(real_type(to));
+  if (is_floating(from)) return part_size >= size_of(real_type(from));
   if (kind_of(to) == kind_of(from)) return part_size >= size_of(from);
   return part_size > size_of(from) || (is_floating(to) && part_size == 8);
 }

@@ -63,9 +63,9 @@ constexpr bool is_floating(DType type) { return kind_of(type) >= Kind::Real; }
 constexpr bool is_integer(DType type) { return type != DType::Bool && !is_floating(type); }
 
 // Real numbers in one element.
-constexpr Index parts_of(DType type) { return is_complex(type) ? 2 : 1; }
+constexpr Index reals_in(DType type) { return is_complex(type) ? 2 : 1; }
 
-constexpr DType part_type(DType type) {
+constexpr DType real_type(DType type) {
   return type == DType::C64 ? DType::F32 : type == DType::C128 ? DType::F64 : type;
 }
 

@@ -23,7 +23,7 @@ TILEGEMM_INLINE constexpr Index round_up(Index x, Index step) { return ceil_div(
 TILEGEMM_INLINE constexpr Index round_down(Index x, Index step) { return x / step * step; }
 
 // For estimates, whose products would overflow an Index.
-constexpr double real(Index count) { return static_cast<double>(count); }
+constexpr double as_double(Index count) { return static_cast<double>(count); }
 
 // The size of the fewest equal pieces, each a multiple of `step`, that cover `total` without
 // passing `limit`. Equal pieces avoid a thin last one when a size is just past a block.

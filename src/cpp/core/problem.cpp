@@ -31,7 +31,7 @@ Index Problem::batch_count() const {
   return count;
 }
 
-double Problem::multiply_adds() const { return real(batch_count() * m * n) * real(k); }
+double Problem::multiply_adds() const { return as_double(batch_count() * m * n) * as_double(k); }
 
 Matrices Problem::item(Index index) const {
   Matrices moved = matrices;

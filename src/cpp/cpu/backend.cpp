@@ -22,7 +22,7 @@ double rate_of(Index tasks, const Task& task) {
     for (Index index = 0; source.next(index);) total += task(index);
   });
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return real(total) / elapsed.count();
+  return as_double(total) / elapsed.count();
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each retry has one kernel fewer.
@@ -59,7 +59,7 @@ Explanation explain(Problem& problem) {
   Explanation explanation{
       .kernel = prefix + kPathNames[static_cast<int>(plan.path)] + "_" + kernel.info().name +
                 (kernel.depth_step > 1 ? "_tiles" : ""),
-      .tile = {kernel.tile_rows, cols / parts_of(problem.accumulator), depth},
+      .tile = {kernel.tile_rows, cols / reals_in(problem.accumulator), depth},
       .block = {plan.block_rows, plan.block_cols, plan.chunk_depth},
       .slices = plan.slices,
       .threads = plan.threads,

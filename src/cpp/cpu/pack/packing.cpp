@@ -28,7 +28,7 @@ Packer::Packer(const Problem& problem, const Plan& plan, const VectorFunctions& 
       kernel_(*plan.kernel),
       functions_(functions),
       b_panels_(problem.b_panels),
-      parts_(parts_of(problem.accumulator)),
+      parts_(reals_in(problem.accumulator)),
       group_(kernel_.info().group),
       lane_size_(kernel_.info().lane_size),
       panel_row_bytes_(kernel_.tile_cols * lane_size_),

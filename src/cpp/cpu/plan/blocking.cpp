@@ -13,7 +13,7 @@ constexpr Index kMostRowsToPrefetch = 192;
 
 // Bytes of packed operand for each step along K, in one row of `a` or one column of `b`.
 Index element_bytes(const Problem& problem, const Kernel& kernel) {
-  return size_of(kernel.info().element) * parts_of(problem.accumulator);
+  return size_of(kernel.info().element) * reals_in(problem.accumulator);
 }
 
 // Long K is cut into slices that threads can share and that keep float32 sums from drifting.
@@ -87,7 +87,7 @@ Index strip_rows(const Problem& problem, const Machine& machine, const Plan& pla
 
 void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
-  const Index parts = parts_of(problem.accumulator);
+  const Index parts = reals_in(problem.accumulator);
   const Index bytes = element_bytes(problem, kernel);
   const Index depth_step =
       greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);

@@ -20,7 +20,7 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   const Kernel& kernel = *plan.kernel;
   const Index tile_rows = kernel.tile_rows;
   const Index tile_cols =
-      plan.uses_dot_kernel ? problem.n : kernel.tile_cols / parts_of(problem.accumulator);
+      plan.uses_dot_kernel ? problem.n : kernel.tile_cols / reals_in(problem.accumulator);
   const Index threads =
       static_cast<Index>(std::clamp(cycles / kCyclesPerThread, 1.0, 1.0 * max_threads));
   const Index items = problem.batch_count();
@@ -36,7 +36,7 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   if (threads > 1 && products < 8 * threads) {
     // Every block reads its rows of `a` and its columns of `b` afresh. These are the costs of that,
     // as a number of extra columns and rows.
-    const double per_element = real(kernel.lanes_per_cycle) / 4;
+    const double per_element = as_double(kernel.lanes_per_cycle) / 4;
     // Memory streams fastest in long runs, which counts as much.
     const double extra_cols =
         plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
@@ -56,8 +56,9 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
         const Index rows = lesser(round_up(ceil_div(problem.m, down), tile_rows), problem.m);
         const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);
         // Threads never keep quite in step, so the last task runs partly alone.
-        const double rounds = real(ceil_div(tasks, threads)) + 0.15;
-        const double time = rounds * (real(rows) + extra_rows) * (real(cols) + extra_cols);
+        const double rounds = as_double(ceil_div(tasks, threads)) + 0.15;
+        const double time =
+            rounds * (as_double(rows) + extra_rows) * (as_double(cols) + extra_cols);
         if (time < least) {
           least = time;
           plan.block_rows = rows;
@@ -70,8 +71,8 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   const Index blocks =
       ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
   if (items > 1 && blocks == 1) {
-    const double runs = std::max(cycles / kCyclesPerTask, real(threads));
-    plan.block_items = static_cast<Index>(std::max(1.0, real(items) / runs + 0.999));
+    const double runs = std::max(cycles / kCyclesPerTask, as_double(threads));
+    plan.block_items = static_cast<Index>(std::max(1.0, as_double(items) / runs + 0.999));
   }
   plan.strip_rows = lesser(plan.strip_rows, plan.block_rows);
   plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
@@ -83,7 +84,7 @@ Index rows_to_share(const Problem& problem, double cycles, Index cores, const Pl
   if (plan.path == Path::Small || plan.block_rows <= 2 * plan.strip_rows) return 0;
   const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
                        ceil_div(greater(problem.k, 1), plan.chunk_depth);
-  const double row_cycles = cycles / real(passes) / real(problem.m);
+  const double row_cycles = cycles / as_double(passes) / as_double(problem.m);
   const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
   return plan.block_rows > 2 * rows ? rows : 0;
 }

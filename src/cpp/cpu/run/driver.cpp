@@ -125,7 +125,7 @@ class Tasks {
                 .cols = lesser(plan_.block_cols, problem_.n - place.col),
                 .k = first,
                 .sums = worker.sums};
-    chunk.block.cols = chunk.cols * parts_of(problem_.accumulator);
+    chunk.block.cols = chunk.cols * reals_in(problem_.accumulator);
     do {  // An empty K still gives one chunk, of zeros.
       chunk.depth = lesser(plan_.chunk_depth, end - chunk.k);
       chunk.is_first = chunk.k == first;

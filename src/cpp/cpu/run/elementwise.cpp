@@ -68,7 +68,7 @@ bool all_fit(const Array& addend, DType wide_type, const Fits& fits) {
     const Matrix wide = Matrix::rows_at(reinterpret_cast<std::byte*>(parts.data()),
                                         piece.cols * size_of(wide_type), wide_type);
     copy_matrix(*machine().functions, piece.corner[kC], wide, piece.rows, piece.cols);
-    const auto filled = std::span(parts).first(piece.rows * piece.cols * parts_of(wide_type));
+    const auto filled = std::span(parts).first(piece.rows * piece.cols * reals_in(wide_type));
     if (!std::ranges::all_of(filled, fits)) all = false;
   });
   return all;

@@ -51,14 +51,14 @@ bool adopt_tile(Tile tile, const Problem& problem, const Description& device, Pl
     scale(tile.m, tile.part_m, plan.fragment.m);
     scale(tile.n, tile.part_n, plan.fragment.n);
     const Index step = lesser(plan.fragment.k, 32 / size);
-    tile.k = round_up(tile.k / 16 * step / plan.planes, plan.fragment.k);
+    tile.k = round_up(tile.k / 16 * step / plan.limbs, plan.fragment.k);
     const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
     plan.threads = parts * device.max_subgroup_size;
     for (const Index side : {tile.m, tile.n}) {
       shared_bytes += side * tile.k * size + greater(side, tile.k) * 16;
     }
     const Index bounce_bytes = parts * plan.fragment.m * (tile.part_n + 8) * 4;
-    shared_bytes = greater(shared_bytes * plan.planes * tile.stages, bounce_bytes);
+    shared_bytes = greater(shared_bytes * plan.limbs * tile.stages, bounce_bytes);
   }
   plan.tile = tile;
   return plan.threads <= device.max_threads && shared_bytes <= device.shared_bytes;
@@ -70,7 +70,7 @@ bool choose_from(const Problem& problem, const Description& device,
   constexpr Index kMostWorkgroupsPerUnit = 8;
   constexpr Index kShortestSlice = 64;
   const double sums_per_unit =
-      real(problem.batch_count() * problem.m * problem.n) / real(device.compute_units);
+      as_double(problem.batch_count() * problem.m * problem.n) / as_double(device.compute_units);
   double least = std::numeric_limits<double>::infinity();
   Plan candidate = plan;
   for (const TileChoice& choice : table) {
@@ -82,16 +82,18 @@ bool choose_from(const Problem& problem, const Description& device,
         lesser(kMostWorkgroupsPerUnit * device.compute_units / tiles, problem.k / kShortestSlice),
         Index{1}, kMaxSlices);
     for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 8) {
-      const double workgroups = real(ceil_div(tiles * slices, device.compute_units)) + choice.ramp;
-      const double depth = real(round_up(ceil_div(problem.k, slices), tile.k)) + choice.fixed_depth;
-      double time = workgroups * real(tile.m * tile.n) * depth / choice.speed;
+      const double workgroups =
+          as_double(ceil_div(tiles * slices, device.compute_units)) + choice.ramp;
+      const double depth =
+          as_double(round_up(ceil_div(problem.k, slices), tile.k)) + choice.fixed_depth;
+      double time = workgroups * as_double(tile.m * tile.n) * depth / choice.speed;
       if (slices > 1) {
-        time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * real(slices);
+        time += kFinishNanoseconds + kNanosecondsPerPartialSum * sums_per_unit * as_double(slices);
       }
       if (time < least) {
         least = time;
         plan = candidate;
-        split_depth(problem, slices, kMaxRun / candidate.planes, tile.k, plan);
+        split_depth(problem, slices, kMaxRun / candidate.limbs, tile.k, plan);
       }
     }
   }
@@ -143,21 +145,22 @@ void choose_lanes(const Problem& problem, const Description& device, Plan& plan)
                            : plan.threads / lesser(power_of_two_from(parts_across), kNeighbours);
     const Index wanted =
         greater(power_of_two_within(threads_to_fill / parts), along_k ? kNeighbours : 1);
-    plan.lanes =
+    plan.k_threads =
         lesser(lesser(wanted, most), power_of_two_within(problem.k / (2 * plan.run_length)));
     // Barriers cost nothing in a workgroup of one subgroup.
-    if (along_k) plan.threads = lesser(plan.threads, greater(plan.lanes, device.max_subgroup_size));
-    slices =
-        std::clamp(lesser(threads_to_fill / (parts * plan.lanes), problem.k / (32 * plan.lanes)),
-                   Index{1}, kMaxSlices);
+    if (along_k)
+      plan.threads = lesser(plan.threads, greater(plan.k_threads, device.max_subgroup_size));
+    slices = std::clamp(
+        lesser(threads_to_fill / (parts * plan.k_threads), problem.k / (32 * plan.k_threads)),
+        Index{1}, kMaxSlices);
   }
   const Index unrolled = rows > 2 || size_of(problem.accumulator) > 4 ? 4 : 16;
   // One row leaves registers for several runs of loads in flight, if a lane has that many.
-  const Index runs_of_lane = problem.k / (slices * plan.lanes * plan.run_length);
+  const Index runs_of_lane = problem.k / (slices * plan.k_threads * plan.run_length);
   const Index runs = plan.run_length > 4 && runs_of_lane % 4 == 0 ? 4 : 2;
   plan.tile = {rows, 4, greater(unrolled, plan.run_length * (rows == 1 ? runs : 1)), rows, 4, 1};
-  split_depth(problem, slices, kMaxRun * plan.lanes, greater(8, plan.run_length) * plan.lanes,
-              plan);
+  split_depth(problem, slices, kMaxRun * plan.k_threads,
+              greater(8, plan.run_length) * plan.k_threads, plan);
 }
 
 }  // namespace tilegemm::vulkan

@@ -42,7 +42,7 @@ class Blocker {
       const View view = View::of(problem_, role);
       if (!view.is_on_host() && view.span(block_).size() > range_) return widest_axis(view);
       const bool is_staged = view.is_on_host() || plan_.realigns[role];
-      if (is_staged && view.staged(block_).span(block_).size() > temporary_bytes_) {
+      if (is_staged && view.densified(block_).span(block_).size() > temporary_bytes_) {
         return axis_to_stage_less(view);
       }
     }
@@ -82,7 +82,7 @@ class Blocker {
 
   [[nodiscard]] std::optional<Axis> axis_past_grid() const {
     // One-dimensional grids are folded onto x and y, which every device makes long enough.
-    if (real(items()) * real(block_[kM]) * real(block_[kN]) > kMaxIndex) {
+    if (as_double(items()) * as_double(block_[kM]) * as_double(block_[kN]) > kMaxIndex) {
       return axis_of_less_work();
     }
     if (!is_tiled(plan_.family)) return std::nullopt;
@@ -96,7 +96,7 @@ class Blocker {
   [[nodiscard]] std::optional<Axis> axis_to_overlap_copies() const {
     const View out = View::of(problem_, kOut);
     if (problem_.k == 0 || !out.is_on_host() ||
-        out.staged(block_).span(block_).size() <= 16 * kMiB) {
+        out.densified(block_).span(block_).size() <= 16 * kMiB) {
       return std::nullopt;
     }
     if (items() > 1) return axis_of_less_work();
@@ -150,17 +150,17 @@ void choose_block(const Problem& problem, const Description& device, Plan& plan)
 }
 
 double work_limit(const Description& device) {
-  return real(device.compute_units) * (device.kind == "software" ? 0x1p28 : 0x1p30);
+  return as_double(device.compute_units) * (device.kind == "software" ? 0x1p28 : 0x1p30);
 }
 
 double work_of(const Problem& problem, const Plan& plan, const Extents& size) {
-  const Index parts = parts_of(problem.accumulator);
-  auto weight = real(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
-  if (plan.family == Family::Coopmat && plan.planes == 1) weight /= 4;
+  const Index parts = reals_in(problem.accumulator);
+  auto weight = as_double(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
+  if (plan.family == Family::Coopmat && plan.limbs == 1) weight /= 4;
   if (!is_tiled(plan.family)) weight *= 4;
   constexpr Index kStoreCost = 8;
-  return weight * real(quads_in(size)) * 4 *
-         real(lesser(size[kK], plan.dispatch_depth()) + kStoreCost);
+  return weight * as_double(quads_in(size)) * 4 *
+         as_double(lesser(size[kK], plan.dispatch_depth()) + kStoreCost);
 }
 
 }  // namespace tilegemm::vulkan

@@ -13,22 +13,23 @@ double estimate_seconds(Problem problem, const Description& device) {
     return std::numeric_limits<double>::infinity();
   }
   const Plan plan = make_plan(problem, device, {});
-  const Index parts = parts_of(problem.accumulator);
+  const Index parts = reals_in(problem.accumulator);
   // Most GPUs run 64-bit arithmetic at a small fraction of their float32 rate.
-  double slowness = real(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 32 : 1));
-  if (plan.family == Family::Coopmat && plan.planes == 1) slowness /= 4;
+  double slowness = as_double(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 32 : 1));
+  if (plan.family == Family::Coopmat && plan.limbs == 1) slowness /= 4;
 
   double bytes = 0;
   const Extents extents = extents_of(problem);
   for (const Role role : kRoles) {
     const View view = View::of(problem, role);
     if (problem.uses(role) && view.is_on_host()) {
-      bytes += real(view.staged(extents).span(extents).size());
+      bytes += as_double(view.densified(extents).span(extents).size());
     }
   }
   const Index outer_loops = problem.batch_count() / (extents[kOuterBatch] * extents[kInnerBatch]);
-  return kRoundTripSeconds + real(outer_loops) * bytes / kTransferBytesPerSecond +
-         problem.multiply_adds() * slowness / (kMultiplyAddsPerUnit * real(device.compute_units));
+  return kRoundTripSeconds + as_double(outer_loops) * bytes / kTransferBytesPerSecond +
+         problem.multiply_adds() * slowness /
+             (kMultiplyAddsPerUnit * as_double(device.compute_units));
 }
 
 }  // namespace tilegemm::vulkan

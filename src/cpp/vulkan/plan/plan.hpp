@@ -41,9 +41,9 @@ struct Plan {
   Tile tile{1, 4, 4, 1, 4, 1};
   Fragment fragment{0, 16, 16, 16};
   Index threads = 1;
-  Index lanes = 1;
+  Index k_threads = 1;
   Index run_length = 4;  // Neighbouring elements that one load brings, where they are aligned.
-  Index planes = 1;
+  Index limbs = 1;
   // Operands on the device whose blocks are first copied to lines that suit vector loads.
   std::array<bool, kRoleCount> realigns{};
 

@@ -11,17 +11,17 @@ namespace {
 
 struct MatrixUnit {
   Fragment fragment;
-  Index planes;
+  Index limbs;
 };
 
 std::optional<MatrixUnit> matrix_unit_for(const Problem& problem, const Description& device) {
-  const auto find = [&](DType element, Index planes) -> std::optional<MatrixUnit> {
+  const auto find = [&](DType element, Index limbs) -> std::optional<MatrixUnit> {
     const auto found =
         std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
     const bool suits_sums =
         is_floating(element) ? problem.accumulator == DType::F32 : problem.multiplies_bytes();
     if (found == device.fragments.end() || !suits_sums) return std::nullopt;
-    return MatrixUnit{*found, planes};
+    return MatrixUnit{*found, limbs};
   };
   const Matrix& a = problem.matrices[kA];
   const Matrix& b = problem.matrices[kB];
@@ -57,7 +57,7 @@ bool should_realign(const Problem& problem, const Description& device, const Pla
   if (!is_tiled(plan.family)) return false;
   if (plan.family == Family::Register && size_of(problem.accumulator) > 4) return false;
   constexpr double kLeastMultiplyAddsPerUnit = 0x1p24;
-  if (problem.multiply_adds() < kLeastMultiplyAddsPerUnit * real(device.compute_units)) {
+  if (problem.multiply_adds() < kLeastMultiplyAddsPerUnit * as_double(device.compute_units)) {
     return false;
   }
   const View view = View::of(problem, role);
@@ -91,7 +91,7 @@ Plan make_plan(Problem& problem, const Description& device, const Overrides& ove
   if (const auto unit =
           plan.family == Family::Coopmat ? matrix_unit_for(problem, device) : std::nullopt) {
     plan.fragment = unit->fragment;
-    plan.planes = unit->planes;
+    plan.limbs = unit->limbs;
     plan.run_length = 8;
   }
   if (plan.family == Family::Finish) {

@@ -62,7 +62,7 @@ bool View::has_aligned_runs(Axis axis, Index run, const Extents& size) const {
          std::ranges::all_of(kAxes, keeps_alignment);
 }
 
-Index View::staged_line_length(const Extents& size) const {
+Index View::dense_line_length(const Extents& size) const {
   constexpr Index kLongestRun = 8;
   const Index length = strides[minor_axis()] == 0 ? 1 : size[minor_axis()];
   // Q8_0 values are padded in step with their scales.
@@ -83,13 +83,13 @@ std::pair<View, Extents> View::scale_plane(const Extents& size) const {
            size[minor_axis()] / kScaleBlock}};
 }
 
-View View::staged(const Extents& size) const {
+View View::densified(const Extents& size) const {
   View dense{role, type};
   Index elements = 1;
   for (const Axis axis : {minor_axis(), major_axis(), kInnerBatch, kOuterBatch}) {
     if (strides[axis] == 0) continue;
     dense.strides[axis] = elements * size_of(type);
-    elements *= axis == minor_axis() ? staged_line_length(size) : size[axis];
+    elements *= axis == minor_axis() ? dense_line_length(size) : size[axis];
   }
   return dense;
 }

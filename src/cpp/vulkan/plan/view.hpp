@@ -51,8 +51,8 @@ struct View {
 
   // The layout of a block of this matrix once it is staged on the device, at address zero: dense,
   // with the same minor axis, lines padded for vector loads, and repeats left as repeats.
-  [[nodiscard]] View staged(const Extents& size) const;
-  [[nodiscard]] Index staged_line_length(const Extents& size) const;
+  [[nodiscard]] View densified(const Extents& size) const;
+  [[nodiscard]] Index dense_line_length(const Extents& size) const;
 
   // The scales of a block of Q8_0 weights, as a matrix of their own, and its size.
   [[nodiscard]] std::pair<View, Extents> scale_plane(const Extents& size) const;

@@ -161,7 +161,7 @@ Explanation explain(int device, Problem& problem) {
   const DType element = plan.family == Family::Coopmat ? plan.element() : problem.accumulator;
   Explanation explanation{
       .kernel = std::string(name_of(plan.family)) + "_" + name_of(element) +
-                (plan.planes == 2 ? "_split" : ""),
+                (plan.limbs == 2 ? "_split" : ""),
       .tile = {plan.tile.m, plan.tile.n, plan.tile.k},
       .block = {plan.block[kM], plan.block[kN], lesser(plan.block[kK], plan.dispatch_depth())},
       .slices = plan.slices,

@@ -56,7 +56,7 @@ Constants constants_for(const Dispatch& dispatch, const FloatControls& controls)
       .tile = {word(tile.m), word(tile.n), word(tile.k)},
       .part = {word(tile.part_m), word(tile.part_n)},
       .stages = word(size[kK] < tile.k ? 1 : tile.stages),
-      .lanes = word(plan.lanes),
+      .lanes = word(plan.k_threads),
       .fragment = {word(plan.fragment.m), word(plan.fragment.n), word(plan.fragment.k)},
       .activation =
           word(dispatch.finishes ? dispatch.problem.epilogue.activation : Activation::None),
@@ -65,7 +65,7 @@ Constants constants_for(const Dispatch& dispatch, const FloatControls& controls)
                word(multiplies && size[kK] % (is_tiled(plan.family) ? tile.k : 4) == 0)},
       .is_copy = word(dispatch.problem.is_copy),
       .run_length = word(plan.run_length),
-      .planes = word(plan.planes),
+      .limbs = word(plan.limbs),
       .quad_step = word(quad_step(dispatch)),
       .keeps_half_subnormals = word(std::ranges::count(controls.keeps_subnormals, 16U)),
   };
@@ -92,7 +92,7 @@ kp::Workgroup grid_for(const Dispatch& dispatch, const Description& device) {
   const Index across = ceil_div(size[kN], plan.tile.n);
   const Index slices = plan.family == Family::Finish ? 1 : ceil_div(size[kK], plan.slice_depth);
   if (is_tiled(plan.family)) return {word(across), word(down), word(items * slices)};
-  const Index workgroups = ceil_div(items * down * across, plan.threads / plan.lanes);
+  const Index workgroups = ceil_div(items * down * across, plan.threads / plan.k_threads);
   const Index rows = ceil_div(workgroups, device.max_workgroups_x);
   return {word(ceil_div(workgroups, rows)), word(rows), word(slices)};
 }

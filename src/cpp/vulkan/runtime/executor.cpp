@@ -16,7 +16,7 @@ class Executor {
     for (const Role role : kRoles) {
       views_[role] = View::of(problem, role);
       if (!problem.uses(role) || !(views_[role].is_on_host() || plan.realigns[role])) continue;
-      const Index bytes = views_[role].staged(plan.block).span(plan.block).size();
+      const Index bytes = views_[role].densified(plan.block).span(plan.block).size();
       staging_[role].buffer = device.pool.take(bytes);
       if (const Scales* scales = views_[role].scales) {
         scales_buffer_ = device.pool.take(bytes / kScaleBlock * size_of(scales->type));
@@ -74,7 +74,7 @@ class Executor {
     if (!staging.buffer) return view;
     Extents size = size_at(start);
     for (const Axis axis : kAxes) size[axis] = view.strides[axis] == 0 ? 1 : size[axis];
-    View staged = view.staged(size);
+    View staged = view.densified(size);
     staged.memory = staging.buffer.get();
     if (view.scales != nullptr) staged.scales = &staged_scales_;
     if (role != kOut && (staging.source_address != view.address || staging.size != size)) {

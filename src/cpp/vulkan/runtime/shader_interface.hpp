@@ -35,7 +35,7 @@ struct Constants {
   std::array<std::uint32_t, 3> fits;
   std::uint32_t is_copy;
   std::uint32_t run_length;
-  std::uint32_t planes;
+  std::uint32_t limbs;
   std::array<std::uint32_t, 2> operand_contiguous;
   std::uint32_t quad_step;
   std::uint32_t keeps_half_subnormals;

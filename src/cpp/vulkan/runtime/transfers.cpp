@@ -32,7 +32,7 @@ void Transfers::transfer(const View& host, const Extents& size, const Buffer& bu
   }
   const Index lines = size[kOuterBatch] * size[kInnerBatch] * size[host.major_axis()];
   const Index cols = size[host.minor_axis()];
-  const Index pitch = host.staged_line_length(size) * size_of(host.type);
+  const Index pitch = host.dense_line_length(size) * size_of(host.type);
   const Index piece_lines = greater(kPieceBytes / pitch, 1);
   const Index piece_cols = lesser(cols, kPieceBytes / size_of(host.type));
 

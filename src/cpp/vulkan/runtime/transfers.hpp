@@ -16,9 +16,9 @@ class Transfers {
   Transfers(const Adapter& adapter, vk::Device device, Queue& queue)
       : adapter_(adapter), device_(device), queue_(queue) {}
 
-  // `buffer` holds the block in the layout of `host.staged(size)`, and `size` is 1 wherever `host`
-  // repeats. An upload is done with the host
-  // memory when it returns; a download writes it no later than `finish_downloads`.
+  // `buffer` holds the block in the layout of `host.densified(size)`, and `size` is 1 wherever
+  // `host` repeats. An upload is done with the host memory when it returns; a download writes it no
+  // later than `finish_downloads`.
   void upload(const View& host, const Extents& size, const Buffer& buffer);
   void download(const Buffer& buffer, const View& host, const Extents& size);
 
