@@ -11,7 +11,7 @@ if(TILEGEMM_SANITIZE)
                    tests/native/self_check.cpp)
   set_property(
     SOURCE ${instrumented} APPEND
-    PROPERTY COMPILE_OPTIONS -O1 -fsanitize=${TILEGEMM_SANITIZE} -fno-sanitize-recover=all
+    PROPERTY COMPILE_OPTIONS -O1 -UNDEBUG -fsanitize=${TILEGEMM_SANITIZE} -fno-sanitize-recover=all
              -fno-sanitize-address-use-after-scope)
   target_link_options(self_check PRIVATE -fsanitize=${TILEGEMM_SANITIZE})
 endif()

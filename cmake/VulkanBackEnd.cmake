@@ -3,9 +3,10 @@ include(cmake/VulkanDependencies.cmake)
 include(cmake/Shaders.cmake)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/cpp/vulkan/runtime/*.cpp)
-set(kompute_sources ${KOMPUTE_SOURCE_DIR}/src/Algorithm.cpp ${KOMPUTE_SOURCE_DIR}/src/Tensor.cpp)
+set(kompute_sources Algorithm.cpp OpAlgoDispatch.cpp Sequence.cpp Tensor.cpp)
+list(TRANSFORM kompute_sources PREPEND ${PATCHED_KOMPUTE}/src/)
 add_library(kompute OBJECT ${kompute_sources})
-target_include_directories(kompute SYSTEM PUBLIC ${KOMPUTE_SOURCE_DIR}/src/include
+target_include_directories(kompute SYSTEM PUBLIC ${PATCHED_KOMPUTE}/src/include
                                                  ${VULKAN_INCLUDE_DIR} ${FMT_INCLUDE_DIR})
 target_compile_definitions(
   kompute PUBLIC FMT_HEADER_ONLY KOMPUTE_OPT_LOG_LEVEL_DISABLED=1 VK_NO_PROTOTYPES

@@ -45,3 +45,12 @@ if(NOT KOMPUTE_SOURCE_DIR)
     file(ARCHIVE_EXTRACT INPUT ${KOMPUTE_SOURCE_DIR}.tar.gz DESTINATION ${download_dir})
   endif()
 endif()
+
+# The patch goes on a copy, which leaves the sources that a user supplied as they are.
+set(patch ${PROJECT_SOURCE_DIR}/cmake/kompute.patch)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patch})
+set(PATCHED_KOMPUTE ${PROJECT_BINARY_DIR}/kompute)
+file(REMOVE_RECURSE ${PATCHED_KOMPUTE})
+file(COPY ${KOMPUTE_SOURCE_DIR}/src DESTINATION ${PATCHED_KOMPUTE})
+execute_process(COMMAND ${Python_EXECUTABLE} -m patch_ng --directory ${PATCHED_KOMPUTE} ${patch}
+                COMMAND_ERROR_IS_FATAL ANY)

@@ -138,7 +138,7 @@ def test_every_tile_with_spare_subgroups(pretend, family, tile):
 def test_a_forced_tile_that_does_not_fit_is_an_error():
     _tilegemm.select_gpu_kernel("register", (1024, 1024, 64, 4, 4, 1))
     try:
-        with pytest.raises(ValueError, match="forced tile does not fit"):
+        with pytest.raises(ValueError, match="no tile of the profile fits"):
             tg.gemm([1.0], [1.0], device="vulkan")
     finally:
         _tilegemm.select_gpu_kernel("")

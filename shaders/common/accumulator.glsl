@@ -1,7 +1,7 @@
 // The type that sums are held in, fixed when the shader is compiled: SUM is one value, QUAD four
 // neighbours, and SCALAR a real or integer scalar of the same precision.
 #include "common/narrow_floats.glsl"
-#include "formats/q8.glsl"
+#include "formats/blocks.glsl"
 
 #if defined(SUM_I32)
 #define SCALAR uint
@@ -105,10 +105,15 @@ SCALAR from_integer64(uvec2 words, bool is_signed) {
 #endif
 }
 
+// Whether what is read goes straight on to a 16-bit float.
+#ifndef ROUNDS_AGAIN
+#define ROUNDS_AGAIN false
+#endif
+
 SCALAR from_float64(uvec2 words) {
 #ifdef IS_DOUBLE
   return packDouble2x32(words);
 #else
-  return SCALAR(float64_bits_to_float(words, IS_COPY && SIZE_OF(OUT_TYPE) == 2));
+  return SCALAR(float64_bits_to_float(words, ROUNDS_AGAIN));
 #endif
 }

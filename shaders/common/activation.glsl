@@ -1,8 +1,10 @@
 // The activations, by the method of src/cpp/cpu/vectors/activation.hpp. GLSL's own exp() is too
 // loose in the tails, and has no float64 form.
+#include "lists/activations.inc"
 #include "lists/gelu_tail.inc"
 
-const uint RELU = 1, GELU = 2, GELU_TANH = 3, SILU = 4;
+#define ACTIVATION_NUMBER(number, id, name) const uint id = number;
+ACTIVATIONS(ACTIVATION_NUMBER)
 
 #ifdef IS_DOUBLE
 #define WIDE dvec2
@@ -78,8 +80,8 @@ WIDE tanh_gelu_exponent(SCALAR t) {
 SCALAR activate(SCALAR x) {
   if (ACTIVATION == 0 || isnan(x)) return x;
   const SCALAR positive_part = max(x, 0);
-  if (ACTIVATION == RELU) return positive_part;
-  if (ACTIVATION == GELU) return positive_part - normal_tail(min(abs(x), BY_PRECISION(16, 40)));
-  const SCALAR t = min(abs(x), ACTIVATION == SILU ? BY_PRECISION(128, 800) : BY_PRECISION(12, 23));
-  return positive_part - logistic_tail(t, ACTIVATION == SILU ? WIDE(t, 0) : tanh_gelu_exponent(t));
+  if (ACTIVATION == Relu) return positive_part;
+  if (ACTIVATION == Gelu) return positive_part - normal_tail(min(abs(x), BY_PRECISION(16, 40)));
+  const SCALAR t = min(abs(x), ACTIVATION == Silu ? BY_PRECISION(128, 800) : BY_PRECISION(12, 23));
+  return positive_part - logistic_tail(t, ACTIVATION == Silu ? WIDE(t, 0) : tanh_gelu_exponent(t));
 }

@@ -18,22 +18,16 @@
 SUM activate(SUM x) { return x; }
 #endif
 
-layout(binding = 5) buffer PartialSums { QUAD partial_sums[]; };
+layout(binding = PARTIAL_SUMS_BINDING) buffer PartialSums { QUAD partial_sums[]; };
 
 // The push constants have no room for two complex128 values.
-layout(binding = 6) readonly buffer Scalars {
+layout(binding = SCALARS_BINDING) readonly buffer Scalars {
   layout(offset = 0) SUM alpha;
   layout(offset = 16) SUM beta;
 };
 
 uint partial_index(uint slice, uint item, uint row, uint col) {
   return ((slice * args.items + item) * args.m + row) * ceil_div(args.n, 4) + col / 4;
-}
-
-uint columns_from(uint col) { return N_FITS ? 4 : min(4, ceil_div(args.n - col, QUAD_STEP)); }
-
-uint element_index(Layout matrix, uint item, uint row, uint col) {
-  return item_offset(matrix, item) + row * matrix.row + col * matrix.col;
 }
 
 void finish(uint item, uint row, uint col, QUAD sums) {

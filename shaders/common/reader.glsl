@@ -5,23 +5,23 @@ layout(binding = BINDING) readonly buffer NAME(Words) { uint NAME(words)[]; };
 layout(binding = BINDING) readonly buffer NAME(Pairs) { uvec2 NAME(pairs)[]; };
 layout(binding = BINDING) readonly buffer NAME(Fours) { uvec4 NAME(fours)[]; };
 
-const uint NAME(size) = SIZE_OF(TYPE);
+const uint NAME(width) = BITS_OF(TYPE);
 
 // An element's bits start at the bottom; whatever is above them is ignored.
 uvec4 NAME(bits)(uint index) {
-  if (NAME(size) == 16) return NAME(fours)[index];
-  if (NAME(size) == 8) return uvec4(NAME(pairs)[index], 0, 0);
-  const uint byte = index * NAME(size);
-  return uvec4(NAME(words)[byte / 4] >> byte % 4 * 8, 0, 0, 0);
+  if (NAME(width) == 128) return NAME(fours)[index];
+  if (NAME(width) == 64) return uvec4(NAME(pairs)[index], 0, 0);
+  const uint per_word = max(32 / NAME(width), 1);
+  return uvec4(NAME(words)[index / per_word] >> index % per_word * NAME(width), 0, 0, 0);
 }
 
 SUM NAME(decode)(uvec4 bits) {
   if (TYPE == Bool) return from_scalar(SCALAR((bits.x & 0xFFu) != 0));
   if (TYPE == U8 || TYPE == U16) {
-    return from_scalar(SCALAR(bitfieldExtract(bits.x, 0, int(8 * NAME(size)))));
+    return from_scalar(SCALAR(bitfieldExtract(bits.x, 0, int(NAME(width)))));
   }
   if (TYPE == I8 || TYPE == I16) {
-    return from_scalar(from_signed(bitfieldExtract(int(bits.x), 0, int(8 * NAME(size)))));
+    return from_scalar(from_signed(bitfieldExtract(int(bits.x), 0, int(NAME(width)))));
   }
   if (TYPE == U32) return from_scalar(SCALAR(bits.x));
   if (TYPE == I32) return from_scalar(from_signed(int(bits.x)));
@@ -41,8 +41,8 @@ SUM NAME(decode)(uvec4 bits) {
 SUM NAME(read)(uint index) {
   const uvec4 bits = NAME(bits)(index);
 #ifndef IS_INTEGER
-  if (IS_Q8(TYPE)) {
-    return from_scalar(dequantise(bits.x, scale_in(scale_word(TYPE, index), TYPE, index)).x);
+  if (HAS_BLOCKS(TYPE)) {
+    return from_scalar(dequantise(TYPE, bits.x, scale_word(TYPE, index), index, false).x);
   }
 #endif
   return NAME(decode)(bits);
@@ -50,30 +50,28 @@ SUM NAME(read)(uint index) {
 
 // The one or two words that hold four narrow neighbours from `index` on, and any scale of theirs.
 uvec4 NAME(with_scale)(uvec2 words, uint index) {
-  return uvec4(words, IS_Q8(TYPE) ? scale_word(TYPE, index) : 0, index);
+  return uvec4(words, HAS_BLOCKS(TYPE) ? scale_word(TYPE, index) : 0, index);
 }
 
 // Four aligned neighbours of at most 32 bits, for `decode_quad`.
 uvec4 NAME(quad_words)(uint index) {
-  if (NAME(size) == 4) return NAME(fours)[index / 4];
-  return NAME(with_scale)(NAME(size) == 2 ? NAME(pairs)[index / 4] : uvec2(NAME(words)[index / 4]),
-                          index);
+  if (NAME(width) == 32) return NAME(fours)[index / 4];
+  if (NAME(width) == 16) return NAME(with_scale)(NAME(pairs)[index / 4], index);
+  return NAME(with_scale)(NAME(bits)(index / 4 * 4).xx, index);
 }
 
 QUAD NAME(decode_quad)(uvec4 words) {
   QUAD quad;
 #ifndef IS_INTEGER
-  if (IS_Q8(TYPE) || TYPE == F16) {
+  if (HAS_BLOCKS(TYPE) || TYPE == F16) {
     const vec4 floats = TYPE == F16 ? vec4(from_float16(words.x), from_float16(words.y))
-                        : TYPE != Q8_F32
-                            ? dequantise_by_float16(words.x, scale_in(words.z, TYPE, words.w))
-                            : dequantise(words.x, scale_in(words.z, TYPE, words.w));
+                                    : dequantise(TYPE, words.x, words.z, words.w, true);
     [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = from_scalar(floats[i]); }
     return quad;
   }
 #endif
-  if (NAME(size) == 2) words = words.xxyy >> uvec4(0, 16, 0, 16);
-  if (NAME(size) == 1) words = words.xxxx >> uvec4(0, 8, 16, 24);
+  if (NAME(width) == 16) words = words.xxyy >> uvec4(0, 16, 0, 16);
+  if (NAME(width) == 8) words = words.xxxx >> uvec4(0, 8, 16, 24);
   [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = NAME(decode)(uvec4(words[i])); }
   return quad;
 }
@@ -82,11 +80,11 @@ QUAD NAME(decode_quad)(uvec4 words) {
 // If `aligned`, they are contiguous, `index` is a multiple of 4, and all four may be loaded.
 QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
   QUAD quad;
-  if (!aligned || NAME(size) == 16) {
+  if (!aligned || NAME(width) == 128) {
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       quad[i] = NAME(read)(index + min(i, count - 1) * step);
     }
-  } else if (NAME(size) == 8) {
+  } else if (NAME(width) == 64) {
     [[unroll]] for (uint i = 0; i < 2; ++i) {
       const uvec4 two = NAME(fours)[index / 2 + i];
       quad[2 * i] = NAME(decode)(two);
@@ -98,15 +96,16 @@ QUAD NAME(read_quad)(uint index, uint step, uint count, bool aligned) {
   return quad;
 }
 
-// Quad number `part` of an aligned run of RUN_LENGTH elements. Parts that share 16 bytes ask for
+// Quad number `quad` of an aligned run of RUN_LENGTH elements. Quads that share 16 bytes ask for
 // the same load, which the driver does once.
-QUAD NAME(read_quad_of_run)(uint run, uint part) {
-  if (NAME(size) > 2 || NAME(size) * RUN_LENGTH < 16) {
-    return NAME(read_quad)(run + 4 * part, 1, 4, true);
+QUAD NAME(read_quad_of_run)(uint run, uint quad) {
+  if (NAME(width) > 16 || NAME(width) * RUN_LENGTH < 128) {
+    return NAME(read_quad)(run + 4 * quad, 1, 4, true);
   }
-  const uint word = part * NAME(size);
-  const uvec4 words = NAME(fours)[run / (16 / NAME(size)) + word / 4];
-  return NAME(decode_quad)(NAME(with_scale)(uvec2(words[word % 4], words[word % 4 | 1]), run));
+  const uint bit = 4 * quad * NAME(width);
+  const uvec4 words = NAME(fours)[run / (128 / NAME(width)) + bit / 128];
+  const uvec2 pair = uvec2(words[bit / 32 % 4] >> bit % 32, words[bit / 32 % 4 | 1]);
+  return NAME(decode_quad)(NAME(with_scale)(pair, run));
 }
 
 #undef NAME

@@ -7,7 +7,7 @@ layout(binding = 4) writeonly buffer OutFours { uvec4 out_fours[]; };
 layout(binding = 4) writeonly buffer OutHalves { uint16_t out_halves[]; };
 #endif
 
-const uint OUT_SIZE = SIZE_OF(OUT_TYPE);
+const uint OUT_SIZE = BITS_OF(OUT_TYPE) / 8;
 
 #ifdef IS_INTEGER
 uvec4 encode(SUM value) {
@@ -65,7 +65,7 @@ void write_bits(uint index, uvec4 bits) {
 
 // Stores the first `count` of a quad.
 void write_quad_bits(uint item, uint row, uint col, uvec4 bits[4], uint count) {
-  const uint index = item_offset(args.result, item) + row * args.result.row + col * args.result.col;
+  const uint index = element_index(args.result, item, row, col);
   const uvec4 words = uvec4(bits[0].x, bits[1].x, bits[2].x, bits[3].x);
   if (OUT_ALIGNED && OUT_SIZE <= 4 && count == 4) {
     if (OUT_SIZE == 4) {

@@ -2,6 +2,7 @@
 // Products with too little reuse to be worth staging. A part is PART_M rows by 4 columns, read
 // straight from memory; K_THREADS threads divide its K and add up their sums once, at the end.
 // The gemv, interleaved and batched families are this shader with different geometry.
+// For Vulkan 1.1: I32 I64 F32 F64 C64 C128
 #include "common/interface.glsl"
 #include "common/accumulator.glsl"
 #include "common/operands.glsl"
@@ -20,17 +21,17 @@ uint b_origin;
 uint row;
 uint col;
 
-// Adds the four terms from `run + 4 * part`, of which `depth` exist. `whole_run` promises that all
+// Adds the four terms from `run + 4 * quad`, of which `depth` exist. `whole_run` promises that all
 // the terms of the run do.
-void add_terms(uint run, uint part, uint depth, bool whole_run) {
-  const uint k = run + 4 * part;
+void add_terms(uint run, uint quad, uint depth, bool whole_run) {
+  const uint k = run + 4 * quad;
   const uint cols = columns_from(col);
   QUAD b[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (B_ALONG_K) {
       const uint line = b_origin + (col + min(i, cols - 1)) * args.b.col;
       const uint step = B_CONTIGUOUS ? 1 : args.b.row;
-      b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, part)
+      b[i] = B_ALIGNED && whole_run ? b_read_quad_of_run(line + run, quad)
                                     : b_read_quad(line + k * step, step, depth, B_ALIGNED);
     } else {
       b[i] = b_read_quad(b_origin + (k + min(i, depth - 1)) * args.b.row + col * args.b.col,
@@ -42,7 +43,7 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
     const bool aligned = A_ALIGNED && A_ALONG_K;
     const uint step = A_CONTIGUOUS && A_ALONG_K ? 1 : args.a.col;
     const uint line = a_origin + (M_FITS ? row + r : min(row + r, args.m - 1)) * args.a.row;
-    const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, part)
+    const QUAD a = aligned && whole_run ? a_read_quad_of_run(line + run, quad)
                                         : a_read_quad(line + k * step, step, depth, aligned);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       if (i < depth) multiply_add(sums[r], a[i], b[i]);
@@ -50,19 +51,20 @@ void add_terms(uint run, uint part, uint depth, bool whole_run) {
   }
 }
 
+void add_whole_run(uint run) {
+  [[unroll]] for (uint quad = 0; quad < RUN_LENGTH / 4; ++quad) { add_terms(run, quad, 4, true); }
+}
+
 // The threads take turns at runs of K, up to `end`.
 void add_slice(uint run, uint end) {
   // TILE_K terms a round keep several loads in flight.
   for (; run + (TILE_K - RUN_LENGTH) * K_THREADS + RUN_LENGTH <= end; run += TILE_K * K_THREADS) {
     [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += RUN_LENGTH) {
-      [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) {
-        add_terms(run + ahead * K_THREADS, part, 4, true);
-      }
+      add_whole_run(run + ahead * K_THREADS);
     }
   }
-  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * K_THREADS) {
-    [[unroll]] for (uint part = 0; part < RUN_LENGTH / 4; ++part) { add_terms(run, part, 4, true); }
-  }
+  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * K_THREADS)
+    add_whole_run(run);
   for (; run < end; run += RUN_LENGTH * K_THREADS) {
     for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) {
       add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);

@@ -1,5 +1,6 @@
 #version 450
 // The matrix-unit tile kind: each subgroup sums a PART_M by PART_N grid of fragments.
+// For Vulkan 1.3: F16_F32 BF16_F32 I8_I32 I8_I64 I8_F32 I8_F64 U8_I32 U8_I64 U8_F32 U8_F64
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require

@@ -2,12 +2,12 @@
 // and ALIGNED defined. Narrow elements are converted only once they have arrived.
 
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {
-  if (ALIGNED && NAME(size) < 4) return FETCHED(ZERO_QUAD, NAME(quad_words)(index));
+  if (ALIGNED && NAME(width) < 32) return FETCHED(ZERO_QUAD, NAME(quad_words)(index));
   return FETCHED(NAME(read_quad)(index, step, count, ALIGNED), uvec4(0));
 }
 
 QUAD NAME(unpack)(FETCHED fetched, uint limb) {
-  return ALIGNED && NAME(size) < 4 ? NAME(decode_quad)(fetched.words) : fetched.quad;
+  return ALIGNED && NAME(width) < 32 ? NAME(decode_quad)(fetched.words) : fetched.quad;
 }
 
 #undef NAME

@@ -1,5 +1,6 @@
 #version 450
 // The register tile kind: each thread adds outer products to its own PART_M by PART_N sums.
+// For Vulkan 1.1: I32 I64 F32 F64 C64 C128
 #include "common/interface.glsl"
 #include "common/accumulator.glsl"
 #include "common/operands.glsl"

@@ -11,7 +11,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 cimport native
-from native cimport Array, Call, DType, Index, Kind, Problem, Shape
+from native cimport Array, Call, DType, Index, Kind, info_of
 
 if not native.is_in_main_interpreter():
     raise ImportError(
@@ -31,10 +31,9 @@ native.install(DeviceError, threading.main_thread().ident)
 
 include "dtypes.pxi"
 include "device_view.pxi"
-include "arguments.pxi"
 include "weights.pxi"
+include "arguments.pxi"
 include "scalars.pxi"
 include "host_results.pxi"
 include "gemm.pxi"
-include "elementwise.pxi"
 include "machines.pxi"

@@ -1,13 +1,15 @@
 # Reads the arguments of a call.
 
-cdef dict ACTIVATIONS = {"relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4}
+cdef dict ACTIVATIONS = {
+    <str>native.kActivationNames[number]: number
+    for number in range(1, <int>native.kActivationCount)
+}
 cdef str FULL = "full"
-cdef dict DEVICES = {"cpu": CPU, "auto": AUTOMATIC}
+cdef dict DEVICES = {"cpu": native.kCpu, "auto": native.kFastestDevice}
 
 
 cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) except -1:
     array.address = <Index>cnp.PyArray_DATA(source)
-    array.memory = NULL
     array.swapped = cnp.PyArray_ISBYTESWAPPED(source)
     set_layout(
         array, cnp.PyArray_NDIM(source), <Index*>cnp.PyArray_DIMS(source),
@@ -18,20 +20,11 @@ cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) 
     return 0
 
 
-cdef object take_array(source, str name, Array& array, int* home):
-    """Describes `source`, and returns the object that keeps the description valid.
-
-    `home` is the GPU that holds the call's device arrays, or CPU while none has been seen.
-    """
+cdef inline object take_array(source, str name, Array& array, bint may_be_weights=False):
+    """Describes `source`, and returns the object that keeps the description valid."""
     if not cnp.PyArray_CheckExact(source):
-        if isinstance(source, DeviceView):
-            if home[0] != CPU and home[0] != (<DeviceView>source)._device_index:
-                raise ValueError(
-                    f"{name} is on {source.device} but another argument is on vulkan:{home[0]}; "
-                    "move one with to_device"
-                )
-            home[0] = (<DeviceView>source)._device_index
-            (<DeviceView>source).describe(array)
+        if isinstance(source, DeviceView) or (may_be_weights and isinstance(source, Weights)):
+            assign(array, (<Described>source).array)
             return source
         source = foreign.as_numpy(source, name)
     describe_host_array(source, name, array)
@@ -49,7 +42,7 @@ cdef int check_out(out) except -1:
 
 
 cpdef int device_index(name) except -3:
-    """CPU, AUTOMATIC, or a Vulkan device's place in the list."""
+    """kCpu, kFastestDevice, or a Vulkan device's place in the list."""
     if not isinstance(name, str):
         name = getattr(name, "id", name)  # An entry of devices().
     if isinstance(name, str):
@@ -67,19 +60,6 @@ cpdef int device_index(name) except -3:
             DEVICES[name] = index
             return index
     raise ValueError(f"device must be 'cpu', 'vulkan', 'vulkan:N' or 'auto', not {name!r}")
-
-
-cdef int computing_device(device, int home) except -3:
-    if device is None:
-        return home
-    cdef int index = device_index(device)
-    if home == CPU or index == home:
-        return index
-    if index == AUTOMATIC:
-        return home
-    raise ValueError(
-        f"device is {device!r} but an argument is on vulkan:{home}; move it with to_device"
-    )
 
 
 cpdef inline bint read_flag(value, str name) except -1:

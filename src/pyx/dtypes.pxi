@@ -2,8 +2,8 @@
 
 # In the order of DType. bfloat16 belongs to ml_dtypes, so it is filled in when first met.
 cdef list NUMPY_TYPES = [
-    None if number == <int>DType.BF16 else np.dtype(<str>native.name_of(<DType><int>number))
-    for number in range(<int>DType.C128 + 1)
+    None if number == <int>DType.BF16 else np.dtype(<str>info_of(<DType><int>number).name)
+    for number in range(native.kElementTypeCount)
 ]
 
 # By NumPy's type number, which is quick, and tells long double from float64. -1 is unsupported.

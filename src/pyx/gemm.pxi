@@ -1,7 +1,4 @@
-# gemm itself. Explaining a call takes the same steps, and stops short of running it.
-
-# Below this many operations, letting go of the interpreter's lock costs more than it frees.
-cdef double TINY_WORK = 100_000
+# The operations. Each only reads its arguments, and calls its namesake in cpp/api.
 
 
 def gemm(
@@ -60,7 +57,7 @@ def explain(
 
 cdef inline bint is_ours(x) noexcept:
     """Whether an argument is known to have no labels and to be no Dask array."""
-    return x is None or cnp.PyArray_CheckExact(x) or isinstance(x, (DeviceView, Weights))
+    return x is None or cnp.PyArray_CheckExact(x) or isinstance(x, Described)
 
 
 cdef object evaluate(
@@ -68,9 +65,6 @@ cdef object evaluate(
     device, precision, bint only_explains,
 ):
     cdef Call call
-    cdef Shape shape
-    cdef optional[DType] wanted_type
-    cdef int home = CPU
     call.trans_a = read_flag(trans_a, "trans_a")
     call.trans_b = read_flag(trans_b, "trans_b")
     call.trans_out = read_flag(trans_out, "trans_out")
@@ -86,129 +80,78 @@ cdef object evaluate(
                 trans_a=trans_a, trans_b=trans_b, trans_out=trans_out, out=out, dtype=dtype,
                 device=device, precision=precision,
             )
-    a = take_operand(a, "a", call.a, &home)
-    cdef bint is_packed = not cnp.PyArray_CheckExact(b) and isinstance(b, PackedWeights)
-    if is_packed:
-        (<PackedWeights>b).describe(call.b, call.b_panels)
-    else:
-        b = take_operand(b, "b", call.b, &home)
-    cdef int result_home = home
-    if c is not None:
-        c = take_array(c, "c", call.c, &home)
-        call.has_c = True
-    if bias is not None:
-        bias = take_array(bias, "bias", call.bias, &home)
-        call.epilogue.has_bias = True
+    a = take_array(a, "a", call.a, True)
+    b = take_array(b, "b", call.b, True)
+    _addends = take_addends(c, bias, call)
     if out is not None:
         if type(out) is tuple and len(out) == 1:
             out = out[0]
         check_out(out)
-        _plain_out = take_array(out, "out", call.out, &home)
+        _plain_out = take_array(out, "out", call.out)
         call.has_out = True
-        result_home = home if call.out.memory != NULL else CPU
     if dtype is not None:
         dtype = np.dtype(dtype)
-        wanted_type = element_type(dtype, "dtype")
+        call.dtype = element_type(dtype, "dtype")
+    if device is not None:
+        call.device = device_index(device)
     read_options(activation, precision, call)
-    native.choose_types(call, wanted_type)
+    native.prepare(call)
     read_scalars(alpha, beta, call)
-    native.check_call(call, shape)
-
-    cdef int place = computing_device(device, home)
-    check_addends(c, bias, call)
-    result_type = result_dtype(call.types.result, dtype, a, b)
-    if is_packed and place == AUTOMATIC:
-        place = CPU
-    if is_packed and (place != CPU or trans_b):
-        b = take_array(b, "b", call.b, &home)  # Only this one layout has kernels for panels.
-        call.b_panels.cols = 0
-    cdef Array given_out
-    cdef Index result_bytes = 0
-    cdef Problem problem
-    cdef bint keeps_out = call.has_out and not native.out_may_clobber_input(call)
-    if not keeps_out:
-        if call.has_out:
-            given_out = call.out
-        result_bytes = describe_new_result(shape, call.types.result, call.out)
-    if place == AUTOMATIC:
-        place = automatic_device(call)
-    # A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
-    if keeps_out and place != CPU and call.out.type != call.types.result:
-        keeps_out = False
-        given_out = call.out
-        result_bytes = describe_new_result(shape, call.types.result, call.out)
+    result_type = result_dtype(call.epilogue.result, dtype, a, b)
     if only_explains:
-        return describe_plan(call, shape, place, result_home, keeps_out) | {"dtype": result_type}
+        return describe_plan(call) | {"dtype": result_type}
 
-    if not keeps_out:
-        result = new_result(shape, result_type, result_bytes, result_home, call.out)
-    native.normalise(call, problem)
-    run(problem, place)
-    if not call.has_out:
-        return result[()] if shape.ndim == 0 and result_home == CPU else result
-    if not keeps_out:
-        run_copy(call.out, given_out, result_home)
-    return out
-
-
-cdef inline Index describe_new_result(Shape& shape, DType type, Array& array) except -1:
-    """Returns the result's bytes."""
-    array.address = 0
-    array.memory = NULL
-    array.ndim = shape.ndim
-    memcpy(array.shape, shape.extents.data(), shape.ndim * sizeof(Index))
-    array.type = type
-    array.swapped = False
-    return dense_strides(shape, type, array.strides)
+    if out is None and call.result_device != native.kCpu:
+        out = new_device_array(call.out, call.result_device, False)
+    elif out is None:
+        out = new_host_array(call.out, result_type, call.result_bytes)
+        call.out.address = <Index>cnp.PyArray_DATA(<cnp.ndarray>out)
+    # Letting go of the interpreter's lock would cost a brief call more than it frees.
+    if native.is_brief(call):
+        native.gemm(call)
+    else:
+        with nogil:
+            native.gemm(call)
+    is_scalar = call.out.ndim == 0 and not call.has_out and call.result_device == native.kCpu
+    return out[()] if is_scalar else out
 
 
-cdef inline object new_result(Shape& shape, cnp.dtype dtype, Index size, int home, Array& array):
-    if home != CPU:
-        on_device = new_device_array(shape, array.type, home)
-        on_device.describe(array)
-        return on_device
-    result = new_host_array(shape, array.type, dtype, size)
-    array.address = <Index>cnp.PyArray_DATA(result)
+cdef dict describe_plan(Call& call):
+    cdef native.Explanation explanation
+    with nogil:
+        explanation = native.explain(call)
+    accumulator = numpy_type(call.epilogue.accumulator)
+    return <dict>explanation | {"shape": shape_of(call.out), "accumulator": accumulator}
+
+
+cdef inline object take_addends(c, bias, Call& call):
+    """Returns what keeps their descriptions valid."""
+    if c is None and bias is None:
+        return None
+    call.has_c, call.epilogue.has_bias = c is not None, bias is not None
+    return (
+        take_array(c, "c", call.c) if call.has_c else None,
+        take_array(bias, "bias", call.bias) if call.epilogue.has_bias else None,
+    )
+
+
+def apply_epilogue(sums, *, c=None, bias=None, alpha, beta, activation, accumulator, dtype):
+    cdef Call call
+    sums = take_array(sums, "sums", call.a)
+    result = take_array(np.empty(sums.shape, dtype), "dtype", call.out)
+    _addends = take_addends(c, bias, call)
+    call.epilogue.accumulator = element_type(accumulator, "accumulator")
+    call.epilogue.result = call.out.type
+    read_options(activation, FULL, call)
+    read_scalars(alpha, beta, call)
+    with nogil:
+        native.apply_epilogue(call)
     return result
 
 
-cdef inline int run(Problem& problem, int place) except -1:
-    if place != CPU:
-        with nogil:
-            native.gpu_run(place, problem)
-    elif <double>(problem.batch_count() * problem.m * problem.n) * (problem.k + 8) < TINY_WORK:
-        native.cpu_multiply(problem)
-    else:
-        with nogil:
-            native.cpu_multiply(problem)
-    return 0
-
-
-cdef int automatic_device(const Call& call) except -3:
-    cdef Problem problem
-    cdef int place
-    native.normalise(call, problem)
+def copy(source, target):
+    cdef Array reading, writing
+    source = take_array(source, "the source", reading, True)
+    target = take_array(target, "the target", writing, True)
     with nogil:
-        place = native.faster_device(problem, native.estimate_seconds(problem))
-    return place
-
-
-cdef dict describe_plan(Call& call, Shape& shape, int place, int result_home, bint keeps_out):
-    cdef Problem problem
-    cdef native.DeviceMemory unallocated
-    cdef native.Explanation explanation
-    if result_home != CPU and not keeps_out:
-        call.out.memory = &unallocated
-    native.normalise(call, problem)
-    if place == CPU:
-        explanation = native.cpu_explain(problem)
-    else:
-        with nogil:
-            explanation = native.gpu_explain(place, problem)
-    plan = <dict>explanation
-    if call.has_out and not keeps_out:
-        plan["copies"].append("out: filled from a temporary")
-    plan["device"] = "cpu" if place == CPU else f"vulkan:{place}"
-    plan["shape"] = [shape.extents.data()[axis] for axis in range(shape.ndim)]
-    plan["accumulator"] = numpy_type(call.types.accumulator)
-    return plan
+        native.copy(reading, writing)

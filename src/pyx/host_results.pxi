@@ -77,29 +77,23 @@ memcpy(aligning.name, b"tilegemm", len(b"tilegemm") + 1)
 cdef object aligning_handler = PyCapsule_New(&aligning, "mem_handler", NULL)
 
 
-cdef inline cnp.ndarray new_plain_array(Shape& shape, cnp.dtype dtype):
+cdef inline cnp.ndarray new_plain_array(Array& layout, cnp.dtype dtype):
     Py_INCREF(dtype)  # The array steals this reference.
     return <cnp.ndarray>PyArray_NewFromDescr(
-        cnp.ndarray, dtype, shape.ndim, <cnp.npy_intp*>shape.extents.data(), NULL, NULL, 0, NULL
+        cnp.ndarray, dtype, layout.ndim, <cnp.npy_intp*>layout.shape, NULL, NULL, 0, NULL
     )
 
 
-cdef inline bint repays_aligning(Shape& shape, DType type, Index size) noexcept:
-    if size < LEAST_ALIGNED_BYTES:
-        return False
-    # After a row of any other length, the next one is off again.
-    return <size_t>shape.extents.data()[shape.ndim - 1] * native.size_of(type) % 32 == 0
-
-
-cdef inline cnp.ndarray new_host_array(Shape& shape, DType type, cnp.dtype dtype, Index size):
-    # A program that has chosen its own allocator keeps it.
-    if not (
-        repays_aligning(shape, type, size)
-        and PyDataMem_GetHandler() is <object>PyDataMem_DefaultHandler
+cdef inline cnp.ndarray new_host_array(Array& layout, cnp.dtype dtype, Index size):
+    # Aligning is no use if the next row is off again. A program with its own allocator keeps it.
+    if (
+        size < LEAST_ALIGNED_BYTES
+        or layout.shape[layout.ndim - 1] * layout.strides[layout.ndim - 1] & 31
+        or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler
     ):
-        return new_plain_array(shape, dtype)
+        return new_plain_array(layout, dtype)
     previous = PyDataMem_SetHandler(aligning_handler)
     try:
-        return new_plain_array(shape, dtype)
+        return new_plain_array(layout, dtype)
     finally:
         PyDataMem_SetHandler(previous)

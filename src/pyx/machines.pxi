@@ -13,14 +13,14 @@ def set_thread_count(int count):
 def describe_cpu():
     return {
         "name": (<str>native.host().name).strip(),
-        "level1_bytes": native.host().level1_bytes,
-        "level2_bytes": native.host().level2_bytes,
+        "level1_bytes": native.host().profile.level1_bytes,
+        "level2_bytes": native.host().profile.level2_bytes,
         "kernels": native.instruction_sets(),
     }
 
 
 def cpu_kernel():
-    return native.instruction_set_in_use()
+    return native.machine().instruction_set
 
 
 def select_cpu_kernel(string name):
@@ -45,17 +45,16 @@ def describe_gpus():
 
 
 def gpu_kernels(native.Description description):
-    return native.families_of(description)
+    return native.family_names(&description)
 
 
 def select_gpu_kernel(string family, tile=None):
-    cdef native.Overrides overrides
-    cdef native.Tile forced
-    overrides.family = family
+    cdef optional[native.Tile] forced
+    cdef native.Tile sides
     if tile is not None:
-        forced.m, forced.n, forced.k, forced.part_m, forced.part_n, forced.stages = tile
-        overrides.tile = forced
-    native.set_overrides(overrides)
+        sides.m, sides.n, sides.k, sides.part_m, sides.part_n, sides.stages = tile
+        forced = sides
+    native.force(family, forced)
 
 
 def synchronize():
@@ -88,9 +87,14 @@ def inject_gpu_fault(string call, int count):
     native.inject_fault(call, count)
 
 
-GPU_FAMILIES = tuple(native.all_families())
+GPU_FAMILIES = tuple(native.family_names(NULL))
 
 
 def gpu_tiles():
     """Each tiled family's name, with every tile in its tables."""
-    return [(family, tuple(tile.values())) for family, tile in <list>native.listed_tiles()]
+    cdef native.Profile profile
+    return [
+        (table.split("_")[-2], tuple(timed["tile"].values()))
+        for table, rows in (<dict>profile).items()
+        for timed in rows
+    ]

@@ -4,7 +4,6 @@ from libc.stdint cimport uint8_t
 from libcpp cimport bool as cbool
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
-from libcpp.pair cimport pair
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -19,33 +18,38 @@ cdef extern from "bridge.hpp" namespace "tilegemm::bridge":
     void set_exiting(bint exiting)
 
 
-cdef extern from "core/dtype.hpp" namespace "tilegemm" nogil:
-    cdef enum class DType(uint8_t):
-        Bool, U8, U16, U32, U64, I8, I16, I32, I64, F16, BF16, F32, F64, C64, C128
-
-    cdef enum class Kind(uint8_t):
-        Bool, Unsigned, Signed, Real, Complex
-
-    const char* name_of(DType)
-    Index size_of(DType)
-    Kind kind_of(DType)
-
-
-cdef extern from "api/normalise.hpp" namespace "tilegemm" nogil:
+cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
     enum:
         kMaxDims
-        kScaleBlock
+        kDTypeCount
+        kElementTypeCount
+        kActivationCount
+
+    # These list only the members that are named here.
+    cdef enum class DType(uint8_t):
+        Bool, I8, BF16, F64, C128
+
+    cdef enum class Kind(uint8_t):
+        Signed, Real, Complex
 
     cdef enum class Activation(uint8_t):
         pass
 
+    cdef cppclass DTypeInfo:
+        const char* name
+        Index size, block_length, value_bits
+        Kind kind
+        DType scale_type
+
+    DTypeInfo info_of(DType)
+    const char* kActivationNames[]
+
     cdef cppclass DeviceMemory:
         pass
 
-    cdef cppclass Scales:
-        Index values_address, address
-        DType type
-        DeviceMemory* memory
+    cdef cppclass Planes:
+        Index values, scales
+        DeviceMemory* scales_memory
 
     cdef cppclass Panels:
         Index cols, stride
@@ -53,155 +57,112 @@ cdef extern from "api/normalise.hpp" namespace "tilegemm" nogil:
     cdef cppclass Bytes16 "std::array<std::byte, 16>":
         void* data()
 
-    cdef cppclass Extents "std::array<tilegemm::Index, tilegemm::kMaxDims>":
-        Index* data()
-
     cdef cppclass Scalar:
         Bytes16 bytes
         cbool is_one, is_real
 
     cdef cppclass Epilogue:
+        DType accumulator, result
         Scalar alpha, beta
         cbool has_c, has_bias
         Activation activation
 
-    cdef cppclass Problem:
-        Index m, n, k
-        Index batch_count()
-
-    cdef cppclass Array:
-        Index address
-        DeviceMemory* memory
-        int ndim
-        Index[kMaxDims] shape, strides
-        DType type
-        cbool swapped
-        const Scales* scales
-
-    cdef cppclass Shape:
-        int ndim
-        Extents extents
-
-    cdef cppclass ProductTypes:
-        DType accumulator, result
-
-    cdef cppclass Call:
-        Array a, b, c, bias, out
-        cbool has_c, has_out, trans_a, trans_b, trans_out, allows_shortcuts
-        Panels b_panels
-        ProductTypes types
-        Epilogue epilogue
-
-    cbool can_overflow(DType, DType)
-    void choose_types(Call&, optional[DType]) except +raise_in_python
-    void check_call(const Call&, Shape&) except +raise_in_python
-    void normalise(const Call&, Problem&)
-    void normalise_copy(const Array&, const Array&, Problem&) except +raise_in_python
-    void normalise_epilogue(const Call&, Problem&)
-
-
-cdef extern from "api/overlap.hpp" namespace "tilegemm" nogil:
-    cbool may_overlap(const Array&, const Array&)
-    cbool out_may_clobber_input(const Call&)
-
-
-cdef extern from "core/explanation.hpp" namespace "tilegemm" nogil:
     cdef struct Explanation:
-        string kernel
-        vector[Index] tile
-        vector[Index] block
-        Index slices
-        Index threads
+        string device, kernel
+        vector[Index] tile, block
+        Index slices, threads
         cbool transposed
         vector[string] copies
 
 
-cdef extern from "core/thread_count.hpp" namespace "tilegemm" nogil:
+cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
+    const int kCpu, kFastestDevice
+
+    cdef cppclass Array:
+        Index address
+        DType type
+        cbool swapped
+        DeviceMemory* memory
+        const Planes* planes
+        Panels panels
+        int ndim
+        Index[kMaxDims] shape, strides
+        int device()
+
+    cdef cppclass Call:
+        Array a, b, c, bias, out
+        cbool has_c, has_out, trans_a, trans_b, trans_out, allows_shortcuts
+        optional[DType] dtype
+        int device, result_device
+        Epilogue epilogue
+        Index result_bytes
+
+    void prepare(Call&) except +raise_in_python
+    cbool is_brief(const Call&)
+    void gemm(Call&) except +raise_in_python
+    Explanation explain(Call&) except +raise_in_python
+    void apply_epilogue(const Call&) except +raise_in_python
+    void copy(const Array&, const Array&) except +raise_in_python
+    void quantise(const Array&, const Array&) except +raise_in_python
+    shared_ptr[void] allocate(Array&, int, cbool) except +raise_in_python
+
+
+cdef extern from "core/thread_pool.hpp" namespace "tilegemm" nogil:
     int thread_count()
     void set_thread_count(int)
 
 
 cdef extern from "cpu/machine.hpp" namespace "tilegemm::cpu" nogil:
-    cdef cppclass Host:
-        string name
+    cdef cppclass CpuProfile "tilegemm::cpu::Profile":
         Index level1_bytes, level2_bytes
 
+    cdef cppclass Host:
+        string name
+        CpuProfile profile
+
+    cdef cppclass Machine:
+        const char* instruction_set
+
     const Host& host()
-    const char* instruction_set_in_use() except +raise_in_python
+    Machine machine() except +raise_in_python
     vector[string] instruction_sets()
     void select_instruction_set(const string&)
 
 
 cdef extern from "cpu/backend.hpp" namespace "tilegemm::cpu" nogil:
-    void cpu_multiply "tilegemm::cpu::multiply"(Problem&) except +raise_in_python
-    Explanation cpu_explain "tilegemm::cpu::explain"(Problem&) except +raise_in_python
-    double estimate_seconds(const Problem&) except +raise_in_python
     Index panel_cols(DType) except +raise_in_python
     double measure_peak() except +raise_in_python
     double measure_read_rate(const void*, Index) except +raise_in_python
 
 
-cdef extern from "cpu/run/elementwise.hpp" namespace "tilegemm::cpu" nogil:
-    void cpu_copy "tilegemm::cpu::copy"(const Problem&) except +raise_in_python
-    void cpu_apply_epilogue "tilegemm::cpu::apply_epilogue"(const Problem&) except +raise_in_python
-    void require_values_fit(const Array&, DType, const char*) except +raise_in_python
-
-
-cdef extern from "cpu/formats/quantise.hpp" namespace "tilegemm::cpu" nogil:
-    void quantise(const Array&, const Array&, const Array&) except +raise_in_python
-
-
 cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
     cdef struct Fragment:
         int element
-        Index m
-        Index n
-        Index k
+        Index m, n, k
 
     cdef struct Description:
-        string name
-        string kind
-        Index compute_units
-        Index max_subgroup_size
-        Index max_threads
-        Index shared_bytes
-        Index max_workgroups_x
-        Index max_workgroups_yz
-        Index buffer_range
-        Index max_allocation
-        Index memory_bytes
-        cbool has_float64
-        cbool has_int64
+        string name, kind
+        Index compute_units, max_subgroup_size, max_threads, shared_bytes
+        Index max_workgroups_x, max_workgroups_yz, buffer_range, max_allocation, memory_bytes
+        cbool has_float64, has_int64
         vector[Fragment] fragments
 
     cdef struct Tile:
-        Index m
-        Index n
-        Index k
-        Index part_m
-        Index part_n
-        Index stages
+        Index m, n, k, part_m, part_n, stages
 
-    cdef cppclass Overrides:
-        string family
-        optional[Tile] tile
+    cdef struct TimedTile:
+        Tile tile
+
+    cdef struct Profile:
+        vector[TimedTile] register_tiles, wide_register_tiles, coopmat_tiles
 
     vector[Description] describe_devices() except +raise_in_python
-    shared_ptr[DeviceMemory] allocate(int, Index, cbool) except +raise_in_python
-    void gpu_run "tilegemm::vulkan::run"(int, Problem&) except +raise_in_python
-    Explanation gpu_explain "tilegemm::vulkan::explain"(int, Problem&) except +raise_in_python
-    int faster_device(const Problem&, double) except +raise_in_python
     void synchronize() except +raise_in_python
-    void set_overrides(const Overrides&)
+    void force(const string&, optional[Tile])
     void replace_description(int, const Description&) except +raise_in_python
     Index held_bytes(int) except +raise_in_python
     void inject_fault(const string&, int) except +raise_in_python
 
 
-cdef extern from "vulkan/plan/planner.hpp" namespace "tilegemm::vulkan" nogil:
-    vector[string] all_families()
-    vector[string] families_of(const Description&)
-
-
-cdef extern from "vulkan/families/geometry.hpp" namespace "tilegemm::vulkan" nogil:
-    vector[pair[string, Tile]] listed_tiles()
+cdef extern from "vulkan/families/family.hpp" namespace "tilegemm::vulkan" nogil:
+    vector[string] family_names(const Description*)

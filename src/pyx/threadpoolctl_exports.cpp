@@ -1,5 +1,5 @@
 // threadpoolctl finds a library by the C functions that it exports.
-#include "core/thread_count.hpp"
+#include "core/thread_pool.hpp"
 
 #ifdef _WIN32
 #define TILEGEMM_EXPORT extern "C" __declspec(dllexport)

@@ -45,10 +45,6 @@ def explain(a: Any, b: Any, **options: Any) -> Plan:
     ('cpu', (2,), dtype('int32'))
     """
     fields = _tilegemm.explain(a, b, **options)
-    reads_panels = fields["device"] == "cpu" and not options.get("trans_b")
-    for name, operand, is_unpacked in (("a", a, True), ("b", b, not reads_panels)):
-        if isinstance(operand, _tilegemm.PackedWeights) and is_unpacked:
-            fields["copies"].append(f"{name}: unpacked whole")
     for sequence in ("shape", "tile", "block", "copies"):
         fields[sequence] = tuple(fields[sequence])
     return Plan(**fields)

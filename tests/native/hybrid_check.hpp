@@ -16,9 +16,9 @@ cpu::Registers cpuid_of_core(unsigned leaf, unsigned subleaf) {
 
 inline bool every_core_gives_the_same_caches() {
   const auto caches = [](auto cpuid) {
-    cpu::Host host;
-    cpu::read_x86_caches(cpuid, false, host);
-    return std::pair{host.level1_bytes, host.level2_bytes};
+    cpu::Profile profile;
+    cpu::read_x86_caches(cpuid, false, profile);
+    return std::pair{profile.level1_bytes, profile.level2_bytes};
   };
   return caches(cpuid_of_core<true, 12>) == caches(cpuid_of_core<true, 8>) &&
          caches(cpuid_of_core<false, 10>) == std::pair{40 * kKiB, 640 * kKiB};

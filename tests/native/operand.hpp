@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "core/array.hpp"
+#include "api/call.hpp"
 #include "elements.hpp"
 #include "guarded_memory.hpp"
 
@@ -21,6 +21,9 @@ class Random {
  private:
   std::minstd_rand engine_;
 };
+
+using api::Array;
+inline constexpr Index kBlockLength = block_length(DType::Q8_0_F16);
 
 enum class Storage : std::uint8_t { Strided, Quantised, Packed };
 
@@ -45,7 +48,7 @@ class Operand {
       if (step > size && count > 0) count = 2 * count - 1;
     }
     memory_.emplace(count * size, !random.one_in(3));
-    if (storage == Storage::Quantised) draw_scales(random, count / kScaleBlock);
+    if (storage == Storage::Quantised) draw_scales(random, count / kBlockLength);
 
     values_.reserve(items * rows * cols);
     for (Index index = 0; index < items * rows * cols; ++index) {
@@ -58,16 +61,15 @@ class Operand {
 
   // The last `ndim` axes.
   [[nodiscard]] Array array(int ndim = 3) const {
-    Array array{.address = reinterpret_cast<Index>(memory_->data()),
-                .type = type_,
-                .scales = scale_memory_ ? &scales_ : nullptr,
+    Array array{.address = scale_memory_ ? 0 : reinterpret_cast<Index>(memory_->data()),
+                .type = scale_memory_ ? format_ : type_,
+                .planes = &planes_,
+                .panels = panels_,
                 .ndim = ndim};
     std::copy_n(shape_.end() - ndim, ndim, array.shape);
     std::copy_n(strides_.end() - ndim, ndim, array.strides);
     return array;
   }
-
-  [[nodiscard]] Panels panels() const { return panels_; }
 
   // A batch of one is repeated.
   [[nodiscard]] Number drawn(Index item, Index row, Index col) const {
@@ -93,9 +95,10 @@ class Operand {
   }
 
   void draw_scales(Random& random, Index blocks) {
-    const DType type = random.one_in(2) ? DType::F16 : DType::F32;
+    format_ = random.one_in(2) ? DType::Q8_0_F16 : DType::Q8_0_F32;
+    const DType type = info_of(format_).scale_type;
     std::byte* scales = scale_memory_.emplace(blocks * size_of(type), !random.one_in(3)).data();
-    scales_ = {reinterpret_cast<Index>(memory_->data()), reinterpret_cast<Index>(scales), type};
+    planes_ = {reinterpret_cast<Index>(memory_->data()), reinterpret_cast<Index>(scales)};
     for (Index block = 0; block < blocks; ++block) {
       write_element(type, scales + block * size_of(type), random.one_in(2) ? 0.25 : -0.125);
     }
@@ -103,15 +106,16 @@ class Operand {
 
   [[nodiscard]] Number scale_of(const std::byte* element) const {
     if (!scale_memory_) return 1;
-    const Index block = (element - memory_->data()) / kScaleBlock;
-    return read_element(scales_.type, scale_memory_->data() + block * size_of(scales_.type));
+    return read_element(info_of(format_).scale_type,
+                        scale_memory_->data() + scale_bytes(format_, element - memory_->data()));
   }
 
   std::array<Index, 3> shape_;
   std::array<Index, 3> strides_{};
   DType type_;
   Panels panels_;
-  Scales scales_;
+  DType format_ = DType::Q8_0_F16;
+  Planes planes_;
   std::optional<GuardedMemory> memory_;
   std::optional<GuardedMemory> scale_memory_;
   std::vector<Number> values_;

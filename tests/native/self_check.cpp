@@ -7,9 +7,8 @@
 #include <iostream>
 #include <numbers>
 
-#include "api/normalise.hpp"
-#include "core/thread_count.hpp"
-#include "cpu/backend.hpp"
+#include "api/api.hpp"
+#include "core/thread_pool.hpp"
 #include "cpu/machine.hpp"
 #include "hybrid_check.hpp"
 #include "operand.hpp"
@@ -17,6 +16,8 @@
 
 namespace tilegemm::check {
 namespace {
+
+using api::Call;
 
 struct Sizes {
   Index items;
@@ -41,12 +42,12 @@ DType draw_type(Random& random) {
   using enum DType;
   constexpr std::array kCommon{F32, F32, F64, F16, BF16, I8, U8};
   return random.one_in(2) ? kCommon[random.below(kCommon.size())]
-                          : static_cast<DType>(random.below(kDTypeCount));
+                          : static_cast<DType>(random.below(kElementTypeCount));
 }
 
 // The sums are exact, which leaves the rounding of the result and of the activation.
 double allowed_error(const Call& call, double expected) {
-  const DType result = call.types.result;
+  const DType result = call.epilogue.result;
   if (result == DType::F16) return std::ldexp(expected, -10) + 1e-6;
   return call.epilogue.activation == Activation::None ? 0 : 1e-6 * (1 + expected);
 }
@@ -58,24 +59,24 @@ std::string check_product(unsigned seed) {
                               ? (random.one_in(2) ? Storage::Quantised : Storage::Packed)
                               : Storage::Strided;
   const bool is_quantised = storage == Storage::Quantised;
-  const auto [items, m, n, k] = draw_sizes(random, is_quantised ? kScaleBlock : 1);
+  const auto [items, m, n, k] = draw_sizes(random, is_quantised ? kBlockLength : 1);
   const DType a_type = is_quantised ? DType::F32 : draw_type(random);
   const DType b_type = is_quantised ? DType::I8 : random.one_in(4) ? draw_type(random) : a_type;
   const Operand a(random, a_type, {items, m, k});
   const bool shares_b = storage != Storage::Strided || random.one_in(3);
   const Operand b(random, b_type, {shares_b ? 1 : items, k, n}, storage);
 
-  Call call{.a = a.array(), .b = b.array(shares_b ? 2 : 3), .b_panels = b.panels()};
+  Call call{.a = a.array(), .b = b.array(shares_b ? 2 : 3)};
   call.allows_shortcuts = is_quantised && random.one_in(2);
-  choose_types(call, std::nullopt);
-  const DType result = call.types.result;
+  api::prepare(call);
   // Sums of products of bytes soon pass what a narrow float holds exactly.
-  if (is_floating(result) && !is_quantised && lesser(size_of(a_type), size_of(b_type)) == 1) {
-    choose_types(call, promote(result, DType::F64));
+  if (is_floating(call.epilogue.result) && (is_byte(call.a.type) || is_byte(call.b.type))) {
+    call.dtype = is_complex(call.epilogue.result) ? DType::C128 : DType::F64;
   }
-  const Operand c(random, call.types.result, {items, m, n});
-  const Operand bias(random, call.types.result, {1, 1, n});
-  const Operand out(random, call.types.result, {items, m, n});
+  const DType result = call.dtype.value_or(call.epilogue.result);
+  const Operand c(random, result, {items, m, n});
+  const Operand bias(random, result, {1, 1, n});
+  const Operand out(random, result, {items, m, n});
   call.c = c.array();
   call.bias = bias.array(1);
   call.out = out.array();
@@ -86,12 +87,9 @@ std::string check_product(unsigned seed) {
     call.epilogue.activation = Activation::Gelu;
   }
 
-  Shape shape;
-  Problem problem;
-  check_call(call, shape);
-  normalise(call, problem);
-  Problem explained = problem;
-  cpu::multiply(problem);
+  api::prepare(call);
+  Call explained = call;
+  api::gemm(call);
 
   for (Index index = 0; index < items * m * n; ++index) {
     const Index item = index / n / m;
@@ -113,9 +111,9 @@ std::string check_product(unsigned seed) {
     if (result == DType::Bool) sum = sum != 0.0 ? 1 : 0;
     if (!(std::abs(out.stored(item, row, col) - sum) <=
           allowed_error(call, std::abs(sum)) + 1.2 * rounded_activations)) {
-      return "seed " + std::to_string(seed) + ": " + cpu::explain(explained).kernel +
-             " is wrong for " + name_of(a_type) + shape_text(call.a) + " by " + name_of(b_type) +
-             shape_text(call.b) + "\n";
+      return "seed " + std::to_string(seed) + ": " + api::explain(explained).kernel +
+             " is wrong for " + name_of(a_type) + call.a.shape_text() + " by " + name_of(b_type) +
+             call.b.shape_text() + "\n";
     }
   }
   return "";

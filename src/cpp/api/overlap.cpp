@@ -1,12 +1,11 @@
-#include "api/overlap.hpp"
-
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
 
+#include "api/rules.hpp"
 #include "core/errors.hpp"
 
-namespace tilegemm {
+namespace tilegemm::api {
 namespace {
 
 struct ByteRange {
@@ -44,7 +43,7 @@ bool axes_nest(const Array& array) {
 // the other. It tries the coarsest axis first, and only the steps that the finer ones could undo.
 class CollisionSearch {
  public:
-  CollisionSearch(const Array& array, Index elements) : tries_left_(kTriesPerElement * elements) {
+  explicit CollisionSearch(const Array& array) : tries_left_(kTriesPerElement * array.size()) {
     for (int axis = 0; axis < array.ndim; ++axis) {
       if (array.shape[axis] > 1)
         axes_.push_back({std::abs(array.strides[axis]), array.shape[axis] - 1});
@@ -108,14 +107,13 @@ bool same_elements(const Array& x, const Array& y) {
 bool overlaps_itself(const Array& array) {
   const ByteRange range = byte_range(array);
   if (range.begin == range.end || axes_nest(array)) return false;
-  Index elements = 1;
-  for (int axis = 0; axis < array.ndim; ++axis) elements *= array.shape[axis];
-  return elements * size_of(array.type) > range.end - range.begin ||
-         CollisionSearch(array, elements).finds_one();
+  return array.size() * size_of(array.type) > range.end - range.begin ||
+         CollisionSearch(array).finds_one();
 }
 
 bool may_overlap(const Array& x, const Array& y) {
-  if (x.memory != y.memory) return false;
+  // Nothing but `pack` writes to weights, and they belong to no other array.
+  if (x.memory != y.memory || has_blocks(x.type) || has_blocks(y.type)) return false;
   const ByteRange of_x = byte_range(x);
   const ByteRange of_y = byte_range(y);
   return of_x.begin < of_y.end && of_y.begin < of_x.end;
@@ -128,4 +126,4 @@ bool out_may_clobber_input(const Call& call) {
          (call.epilogue.has_c && may_overlap(out, call.c) && !same_elements(out, call.c));
 }
 
-}  // namespace tilegemm
+}  // namespace tilegemm::api

@@ -17,6 +17,7 @@ struct Explanation {
   Index threads = 1;         // CPU threads, or threads in a workgroup.
   bool transposed = false;
   std::vector<std::string> copies;
+  std::string device;
 };
 
 // The caller's name for a matrix of a problem that may have been transposed.

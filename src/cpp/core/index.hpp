@@ -22,6 +22,8 @@ TILEGEMM_INLINE constexpr Index ceil_div(Index x, Index y) { return (x + y - 1) 
 TILEGEMM_INLINE constexpr Index round_up(Index x, Index step) { return ceil_div(x, step) * step; }
 TILEGEMM_INLINE constexpr Index round_down(Index x, Index step) { return x / step * step; }
 
+TILEGEMM_INLINE constexpr Index floor_div(Index x, Index y) { return x / y - (x % y < 0 ? 1 : 0); }
+
 // For estimates, whose products would overflow an Index.
 constexpr double as_double(Index count) { return static_cast<double>(count); }
 

@@ -9,7 +9,7 @@ namespace {
 void fold_batch_into_rows(Problem& problem) {
   constexpr std::array kStacked{kA, kC, kBias, kOut};
   while (problem.batch_rank > 0) {
-    const BatchAxis& axis = problem.batch[problem.batch_rank - 1];
+    const Problem::Axis& axis = problem.batch[problem.batch_rank - 1];
     if (axis.strides[kB] != 0) return;
     if (problem.m == 1) {
       for (const Role role : kStacked) problem.matrices[role].row_stride = axis.strides[role];
@@ -24,38 +24,6 @@ void fold_batch_into_rows(Problem& problem) {
 }
 
 }  // namespace
-
-Index Problem::batch_count() const {
-  Index count = 1;
-  for (int axis = 0; axis < batch_rank; ++axis) count *= batch[axis].extent;
-  return count;
-}
-
-double Problem::multiply_adds() const { return as_double(batch_count() * m * n) * as_double(k); }
-
-Matrices Problem::item(Index index) const {
-  Matrices moved = matrices;
-  for (int axis = batch_rank - 1; index != 0; --axis) {
-    const Index position = index % batch[axis].extent;
-    index /= batch[axis].extent;
-    for (const Role role : kRoles) moved[role].address += position * batch[axis].strides[role];
-  }
-  return moved;
-}
-
-void Problem::add_batch_axis(const BatchAxis& axis) {
-  if (axis.extent == 1) return;
-  if (batch_rank > 0) {
-    BatchAxis& outer = batch[batch_rank - 1];
-    const bool continues = std::ranges::all_of(
-        kRoles, [&](Role role) { return outer.strides[role] == axis.extent * axis.strides[role]; });
-    if (continues) {
-      outer = {outer.extent * axis.extent, axis.strides};
-      return;
-    }
-  }
-  batch[batch_rank++] = axis;
-}
 
 void Problem::transpose() {
   std::swap(m, n);

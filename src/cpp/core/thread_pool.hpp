@@ -9,6 +9,11 @@
 
 namespace tilegemm {
 
+// How many threads a call may use. Each call reads it once, so it may change at any time.
+inline std::atomic<int> thread_limit{1};
+inline int thread_count() { return thread_limit.load(std::memory_order_relaxed); }
+inline void set_thread_count(int count) { thread_limit.store(count, std::memory_order_relaxed); }
+
 // One thread's share of a parallel loop: it hands out tasks until none is left.
 //
 // Each thread starts on its own range of the tasks, and then moves on to the others. So from one

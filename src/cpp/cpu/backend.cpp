@@ -2,13 +2,10 @@
 
 #include <chrono>
 
-#include "core/thread_count.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/machine.hpp"
-#include "cpu/plan/cost.hpp"
-#include "cpu/plan/planner.hpp"
-#include "cpu/run/driver.hpp"
 #include "cpu/run/range_guard.hpp"
+#include "cpu/run/run.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -25,40 +22,35 @@ double rate_of(Index tasks, const Task& task) {
   return as_double(total) / elapsed.count();
 }
 
+Plan plan_for(Problem& problem, Kernels kernels = machine().kernels) {
+  return make_plan(problem, kernels, host().profile, thread_count());
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): each retry has one kernel fewer.
-void multiply_on(const Machine& cpu, Problem& problem) {
-  const Plan plan = make_plan(problem, cpu, thread_count());
+void multiply_with(Kernels kernels, Problem& problem) {
+  const Plan plan = plan_for(problem, kernels);
   try {
-    run(problem, plan, *cpu.functions);
+    run(problem, plan, *machine().functions);
   } catch (const OutOfKernelRange&) {
-    Machine without_kernel = cpu;
-    const auto format = static_cast<int>(plan.kernel->format);
-    without_kernel.vector_kernels[format] = without_kernel.matrix_kernels[format] = nullptr;
-    multiply_on(without_kernel, problem);
+    std::vector others(kernels.begin(), kernels.end());
+    std::erase(others, plan.kernel);
+    multiply_with(others, problem);
   }
 }
 
 }  // namespace
 
-void multiply(Problem& problem) {
-  const Machine& cpu = machine();
-  if (!problem.is_empty()) multiply_on(cpu, problem);
-}
+void multiply(Problem& problem) { multiply_with(machine().kernels, problem); }
 
 Explanation explain(Problem& problem) {
-  const Machine& cpu = machine();
-  const std::string prefix = std::string(cpu.instruction_set) + "_";
-  if (problem.is_empty()) return {prefix + "empty", {0, 0, 0}, {0, 0, 0}};
-
-  const Plan plan = make_plan(problem, cpu, thread_count());
+  const Plan plan = plan_for(problem);
   const Kernel& kernel = *plan.kernel;
-  constexpr std::array kPathNames{"small", "blocked", "stream", "dot"};
-  const Index depth =
-      kernel.info().group * (plan.uses_dot_kernel ? kernel.vector_lanes : kernel.depth_step);
-  const Index cols = kernel.tile_cols / (plan.uses_dot_kernel ? kernel.vector_lanes : 1);
+  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_"};
+  const Index depth = kernel.group * (plan.is_dot ? kernel.vector_lanes : kernel.depth_step);
+  const Index cols = kernel.tile_cols / (plan.is_dot ? kernel.vector_lanes : 1);
   Explanation explanation{
-      .kernel = prefix + kPathNames[static_cast<int>(plan.path)] + "_" + kernel.info().name +
-                (kernel.depth_step > 1 ? "_tiles" : ""),
+      .kernel = std::string(machine().instruction_set) + kPathNames[static_cast<int>(plan.path)] +
+                kernel.name,
       .tile = {kernel.tile_rows, cols / reals_in(problem.accumulator), depth},
       .block = {plan.block_rows, plan.block_cols, plan.chunk_depth},
       .slices = plan.slices,
@@ -66,25 +58,20 @@ Explanation explain(Problem& problem) {
       .transposed = plan.transposed,
   };
   for (const Role role : {kA, kB}) {
-    if (role == kA ? plan.packs_a : plan.packs_b) {
-      explanation.copies.push_back(argument_name(role, plan.transposed) +
-                                   ": packed block by block");
-    }
+    if (!(role == kA ? plan.packs_a : plan.packs_b)) continue;
+    explanation.copies.push_back(argument_name(role, plan.transposed) + ": packed block by block");
   }
   return explanation;
 }
 
 double estimate_seconds(Problem problem) {
-  constexpr double kCyclesPerSecond = 2.5e9;
-  if (problem.is_empty()) return 0;
-  const Plan plan = make_plan(problem, machine(), thread_count());
-  return estimate_cycles(problem, plan) / kCyclesPerSecond / plan.threads;
+  const Plan plan = plan_for(problem);
+  return plan.total_cycles / host().profile.cycles_per_second / plan.threads;
 }
 
 Index panel_cols(DType type) {
-  return machine()
-      .vector_kernels[static_cast<int>(size_of(type) > 4 ? Format::F64 : Format::F32)]
-      ->tile_cols;
+  const DType plain = size_of(type) > 4 ? DType::F64 : DType::F32;
+  return (*std::ranges::find(machine().kernels, plain, &Kernel::element))->tile_cols;
 }
 
 double measure_peak() {

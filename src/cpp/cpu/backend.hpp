@@ -1,4 +1,4 @@
-// The CPU back end, as the Python layer sees it.
+// The CPU back end, as api/ sees it. No problem or copy may be empty.
 #pragma once
 
 #include "core/explanation.hpp"
@@ -10,6 +10,17 @@ namespace tilegemm::cpu {
 void multiply(Problem& problem);
 Explanation explain(Problem& problem);
 double estimate_seconds(Problem problem);
+
+void copy(const Copy& copy);
+
+// The sums are matrix `kA` of the batch.
+void apply_epilogue(const Batch<kRoleCount>& batch, const Epilogue& epilogue);
+
+// Whether a cast to `accumulator` would neither wrap any source value nor make it infinite.
+bool values_fit(const Copy& values, DType accumulator);
+
+// `to` is Q8_0, in whole blocks along its rows.
+void quantise(const Matrix& from, const Matrix& to, Index rows, Index cols);
 
 // The width of panel in which the kernels read a packed `b` of this type.
 Index panel_cols(DType type);

@@ -57,12 +57,15 @@ unsigned read_features() {
 
 void read_processor(Host& host) {
   host.features = read_features();
-  host.stalls_on_cold_stores = !is_amd();
+  if (!is_amd()) {
+    host.profile.prefetches_out = true;
+    host.profile.store_bound_depth = 16;
+  }
 
   const std::array brand{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
   if (brand[0].eax != 0) host.name = reinterpret_cast<const char*>(brand.data());
 
-  read_x86_caches(cpuid, is_amd(), host);
+  read_x86_caches(cpuid, is_amd(), host.profile);
 }
 
 #elif defined(__APPLE__)
@@ -73,8 +76,8 @@ void read_processor(Host& host) {
   };
   std::array<char, 128> brand{};
   if (read("machdep.cpu.brand_string", brand.data(), brand.size() - 1)) host.name = brand.data();
-  read("hw.l1dcachesize", &host.level1_bytes, sizeof(Index));
-  read("hw.l2cachesize", &host.level2_bytes, sizeof(Index));
+  read("hw.l1dcachesize", &host.profile.level1_bytes, sizeof(Index));
+  read("hw.l2cachesize", &host.profile.level2_bytes, sizeof(Index));
 }
 
 #else
@@ -85,20 +88,21 @@ void read_processor(Host& host) {
     std::ifstream("/sys/devices/system/cpu/cpu0/cache/index" + index + "/size") >> kibibytes;
     if (kibibytes > 0) bytes = kibibytes * kKiB;
   };
-  read("0", host.level1_bytes);
-  read("2", host.level2_bytes);
+  read("0", host.profile.level1_bytes);
+  read("2", host.profile.level2_bytes);
 }
 
 #endif
 
 }  // namespace
 
-void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd, Host& host) {
+void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd,
+                     Profile& profile) {
   // Where fast and slow cores are mixed, each would answer for itself. Cache sizes decide the order
   // of sums, so all such processors get those of a typical fast core.
   if (const bool is_hybrid = has_bits(cpuid(7, 0).edx, 15); is_hybrid) {
-    host.level1_bytes = 48 * kKiB;
-    host.level2_bytes = 1280 * kKiB;
+    profile.level1_bytes = 48 * kKiB;
+    profile.level2_bytes = 1280 * kKiB;
     return;
   }
   for (unsigned index = 0; index < 4; ++index) {
@@ -107,15 +111,18 @@ void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool i
     const unsigned level = cache.eax >> 5 & 7;
     const Index bytes = Index{(cache.ebx >> 22) + 1} * ((cache.ebx >> 12 & 0x3FF) + 1) *
                         ((cache.ebx & 0xFFF) + 1) * (Index{cache.ecx} + 1);
-    if (holds_data && level == 1) host.level1_bytes = bytes;
-    if (holds_data && level == 2) host.level2_bytes = bytes;
+    if (holds_data && level == 1) profile.level1_bytes = bytes;
+    if (holds_data && level == 2) profile.level2_bytes = bytes;
   }
 }
 
 Host describe_host() {
   Host host;
-  host.cores = greater(std::thread::hardware_concurrency(), 1);
+  host.profile.cores = greater(std::thread::hardware_concurrency(), 1);
   read_processor(host);
+  if (const bool has_few_ways = host.profile.level1_bytes <= 32 * kKiB; has_few_ways) {
+    host.profile.stream_depth = host.profile.conflicting_stream_depth = 8;
+  }
   return host;
 }
 

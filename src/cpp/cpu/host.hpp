@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/index.hpp"
+#include "cpu/plan/profile.hpp"
 
 namespace tilegemm::cpu {
 
@@ -21,10 +21,7 @@ enum Feature : std::uint8_t {
 struct Host {
   std::string name = "CPU";
   unsigned features = 0;
-  Index cores = 1;
-  Index level1_bytes = 32 * kKiB;  // One core's data caches, with values for CPUs that do not tell.
-  Index level2_bytes = 512 * kKiB;
-  bool stalls_on_cold_stores = false;  // It does not fetch their cache lines early by itself.
+  Profile profile;
 };
 
 Host describe_host();
@@ -37,7 +34,8 @@ struct Registers {
 };
 
 // It takes the instruction as an argument, so that tests can stand in for other processors.
-void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd, Host& host);
+void read_x86_caches(Registers (*cpuid)(unsigned leaf, unsigned subleaf), bool is_amd,
+                     Profile& profile);
 
 // Linux lends the matrix units only to processes that ask, and may refuse.
 bool request_amx();

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "cpu/arch/sets.hpp"
 
 namespace tilegemm::cpu {
+
+// One for each source file in arch/. CMakeLists.txt has their compiler flags.
+extern const KernelSet kGenericSet, kNeonSet, kAvx2Set, kAvx2VnniSet, kAvx512Set, kAvx512VnniSet,
+    kAvx512Bf16Set, kAmxSet;
+
 namespace {
 
 struct Row {
@@ -14,7 +18,7 @@ struct Row {
   const KernelSet* set;
 };
 
-// Later rows replace the kernels of earlier ones. Rows that share a name are capped together.
+// The kernels of later rows are preferred. Rows that share a name are capped together.
 constexpr Row kRows[]{
     {"generic", 0, &kGenericSet},
 #ifdef __x86_64__
@@ -35,8 +39,7 @@ bool can_run(const Row& row) {
 }
 
 Machine assemble(const std::string& cap) {
-  Machine assembled{nullptr, host().cores, host().level1_bytes, host().level2_bytes,
-                    host().stalls_on_cold_stores};
+  Machine assembled;
   for (const Row& row : kRows) {
     const bool cap_reached =
         assembled.instruction_set != nullptr && cap == assembled.instruction_set;
@@ -44,11 +47,9 @@ Machine assemble(const std::string& cap) {
     if (!can_run(row)) continue;
     assembled.instruction_set = row.instruction_set;
     if (row.set->functions != nullptr) assembled.functions = row.set->functions;
-    for (const Kernel* kernel : row.set->kernels) {
-      if (kernel == nullptr) continue;
-      auto& kernels = kernel->depth_step > 1 ? assembled.matrix_kernels : assembled.vector_kernels;
-      kernels[static_cast<int>(kernel->format)] = kernel;
-    }
+    auto place = assembled.kernels.begin();
+    for (const Kernel& kernel : row.set->kernels)
+      place = assembled.kernels.insert(place, &kernel) + 1;
   }
   return assembled;
 }

@@ -9,16 +9,10 @@
 
 namespace tilegemm::cpu {
 
-// All that the planner knows about the CPU.
 struct Machine {
   const char* instruction_set = nullptr;
-  Index cores = 1;
-  Index level1_bytes = 0;
-  Index level2_bytes = 0;
-  bool stalls_on_cold_stores = false;
   const VectorFunctions* functions = nullptr;
-  std::array<const Kernel*, kFormatCount> vector_kernels{};
-  std::array<const Kernel*, kFormatCount> matrix_kernels{};
+  std::vector<const Kernel*> kernels;  // Best first.
 };
 
 const Host& host();
@@ -31,7 +25,5 @@ std::vector<std::string> instruction_sets();
 void select_instruction_set(const std::string& name);
 
 const Machine& machine();
-
-inline const char* instruction_set_in_use() { return machine().instruction_set; }
 
 }  // namespace tilegemm::cpu

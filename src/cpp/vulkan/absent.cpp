@@ -18,11 +18,12 @@ std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*z
 }
 bool should_release_memory(int /*device*/) noexcept { return false; }
 void release_memory(int /*device*/) {}
-void run(int /*device*/, Problem& /*problem*/) { refuse(); }
+void multiply(int /*device*/, Problem& /*problem*/) { refuse(); }
+void copy(int /*device*/, const Copy& /*copy*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }
 void synchronize() {}
-void set_overrides(const Overrides& /*overrides*/) {}
+void force(const std::string& /*family*/, std::optional<Tile> /*tile*/) {}
 void replace_description(int /*device*/, const Description& /*description*/) { refuse(); }
 Index held_bytes(int /*device*/) { refuse(); }
 void inject_fault(const std::string& /*call*/, int /*count*/) { refuse(); }

@@ -1,14 +1,12 @@
-// The Vulkan back end, as the Python layer sees it. Devices are named by their place in the list.
-// Calls that take a device may wait for it, so they must be made without the interpreter's lock.
+// The Vulkan back end, as api/ sees it. Devices are named by their place in the list. No problem or
+// copy may be empty. Calls that take a device may wait for it.
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
+#include <optional>
 
 #include "core/explanation.hpp"
-#include "core/problem.hpp"
-#include "vulkan/plan/plan.hpp"
+#include "vulkan/plan/profile.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -22,8 +20,9 @@ std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed);
 bool should_release_memory(int device) noexcept;
 void release_memory(int device);
 
-// Queues a product or a copy. Matrices on the host are done with when it returns.
-void run(int device, Problem& problem);
+// These queue the work. Matrices on the host are done with when they return.
+void multiply(int device, Problem& problem);
+void copy(int device, const Copy& copy);
 
 Explanation explain(int device, Problem& problem);
 
@@ -33,8 +32,8 @@ int faster_device(const Problem& problem, double cpu_seconds);
 // Waits for every device that has been used.
 void synchronize();
 
-// Not to be called during a product.
-void set_overrides(const Overrides& overrides);
+// Takes the choice of family, and perhaps of tile, from the planner. Not for use during a product.
+void force(const std::string& family, std::optional<Tile> tile);
 
 // For tests. A device is then planned for, and its memory capped, as `description` says.
 void replace_description(int device, const Description& description);

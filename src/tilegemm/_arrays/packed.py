@@ -39,10 +39,9 @@ class PackedMatrix(_tilegemm.PackedWeights):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a PackedMatrix cannot become a NumPy array without a copy")
-        matrix = np.empty(self.shape, self.dtype if dtype is None else dtype)
-        for in_matrix, in_panels in _matching_views(matrix, self._panels):
-            in_matrix[...] = in_panels
-        return matrix
+        matrix = np.empty(self.shape, self.dtype)
+        _tilegemm.copy(self, matrix)
+        return matrix if dtype is None else matrix.astype(dtype, copy=False)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return _stored.load_packed, _stored.store((self._panels, self.shape[1]), protocol)
@@ -51,38 +50,15 @@ class PackedMatrix(_tilegemm.PackedWeights):
         """Stored panels may have been cut for other kernels, and may lie anywhere in memory."""
         has_our_width = self._panels.shape[2] == _panel_width(self.dtype, self.shape[1])
         is_aligned = self._panels.ctypes.data % _CACHE_LINE == 0
-        if has_our_width and is_aligned:
-            return self
-        if not has_our_width:
-            return pack(np.asarray(self))
-        panels = _aligned_zeros(self._panels.shape, self.dtype)
-        panels[...] = self._panels
-        return self._of(panels, self.shape[1])
+        return self if has_our_width and is_aligned else pack(self)
 
     def __repr__(self) -> str:
         return f"PackedMatrix(shape={self.shape}, dtype={self.dtype})"
 
 
-def _matching_views(
-    matrix: NDArray[Any], panels: NDArray[Any]
-) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-    """The whole panels and any last partial one, each as it lies in both layouts."""
-    _, rows, width = panels.shape
-    whole, rest = divmod(matrix.shape[1], width)
-    split = matrix[:, : whole * width].reshape(rows, whole, width).swapaxes(0, 1)
-    return [(split, panels[:whole]), (matrix[None, :, whole * width :], panels[whole:, :, :rest])][
-        : 1 + (rest > 0)
-    ]
-
-
 def _panel_width(dtype: np.dtype[Any], cols: int) -> int:
     """That of the kernels, unless the matrix is so narrow that most of it would be padding."""
     return min(_tilegemm.panel_cols(dtype), 1 << max(cols - 1, 0).bit_length())
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    memory = np.zeros(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 def pack(b: ArrayLike) -> PackedMatrix:
@@ -101,8 +77,11 @@ def pack(b: ArrayLike) -> PackedMatrix:
         raise ValueError(f"b must be a matrix, but has shape {matrix.shape}")
     rows, cols = matrix.shape
     width = _panel_width(matrix.dtype, cols)
+    shape = (-(-cols // width), rows, width)
+    memory = np.zeros(math.prod(shape) * matrix.itemsize + _CACHE_LINE, np.uint8)
     dtype = matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder()
-    panels = _aligned_zeros((-(-cols // width), rows, width), dtype)
-    for in_matrix, in_panels in _matching_views(matrix, panels):
-        in_panels[...] = in_matrix
-    return PackedMatrix._of(panels, cols)
+    packed = PackedMatrix._of(
+        np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE), cols
+    )
+    _tilegemm.copy(matrix, packed)
+    return packed

@@ -1,8 +1,7 @@
-"""Weights in GGUF's Q8_0: blocks of 32 int8 values that share a scale."""
+"""Quantised weights: blocks of small integers that share a scale."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import Any, NoReturn, SupportsIndex
 
@@ -12,10 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from tilegemm import _stored, _tilegemm
 from tilegemm._arrays import scale_loss
 from tilegemm._arrays.device_array import DeviceArray, empty
-from tilegemm._integrations import foreign
+from tilegemm._integrations import foreign, gguf
 
-BLOCK = _tilegemm.SCALE_BLOCK
-_GGUF_BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", BLOCK)])
+_, BLOCK, _ = _tilegemm.BLOCK_FORMATS["Q8_0", np.dtype(np.float16)]
 
 
 class QuantizedMatrix(_tilegemm.QuantizedWeights):
@@ -27,64 +25,43 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
 
     @classmethod
     def _from_planes(
-        cls, values: NDArray[np.int8], scales: NDArray[Any], is_transposed: bool = False
+        cls,
+        values: NDArray[np.int8],
+        scales: NDArray[Any],
+        is_transposed: bool = False,
+        name: str = "Q8_0",
     ) -> QuantizedMatrix:
         """For planes from outside, whose scales nobody has checked."""
-        weights = cls._of(values, scales, is_transposed)
+        weights = cls._of(values, scales, is_transposed, name)
         if not np.isfinite(scales).all():
-            raise ValueError("these Q8_0 weights are damaged: a scale is NaN or infinite")
+            raise ValueError(f"these {name} weights are damaged: a scale is NaN or infinite")
         return weights
 
     @classmethod
     def from_gguf(cls, tensor: Any) -> QuantizedMatrix:
         """Copies a Q8_0 tensor of a ``gguf.GGUFReader``. Its shape is the reverse of GGUF's."""
-        if not hasattr(tensor, "tensor_type"):
-            raise TypeError(
-                f"from_gguf takes one of GGUFReader.tensors, not {type(tensor).__name__}"
-            )
-        kind = getattr(tensor.tensor_type, "name", tensor.tensor_type)
-        if kind != "Q8_0":
-            raise ValueError(f"tensor {tensor.name!r} has type {kind}, and only Q8_0 is supported")
-        # Writers disagree on whether such a file's scales are swapped too.
-        if not np.asarray(tensor.shape).dtype.isnative:
-            raise ValueError(f"tensor {tensor.name!r} comes from a file of the other byte order")
-        shape = tuple(int(length) for length in reversed(tensor.shape))
-        data = np.ascontiguousarray(tensor.data).reshape(-1).view(np.uint8)
-        expected = math.prod(shape) // BLOCK * _GGUF_BLOCK.itemsize
-        if not shape or shape[-1] % BLOCK:
-            raise ValueError(
-                f"tensor {tensor.name!r} has shape {shape}, "
-                f"whose rows are not whole blocks of {BLOCK}"
-            )
-        if data.size != expected:
-            raise ValueError(
-                f"tensor {tensor.name!r} has {data.size} bytes, "
-                f"but Q8_0 of shape {shape} takes {expected}"
-            )
-        blocks = data.view(_GGUF_BLOCK).reshape(*shape[:-1], shape[-1] // BLOCK)
-        scales = np.array(blocks["scale"], np.float16, order="C")
-        return cls._from_planes(np.array(blocks["values"], order="C").reshape(shape), scales)
+        values, scales, name = gguf.read_tensor(tensor)
+        return cls._from_planes(values, scales, False, name)
+
+    def _with_planes(self, values: Any, scales: Any) -> QuantizedMatrix:
+        return self._of(values, scales, self._is_transposed, self._format)
 
     def to_gguf(self) -> NDArray[np.uint8]:
         """The bytes that ``gguf.quants.quantize`` gives, with the scales rounded to float16."""
         if self._is_transposed:
             raise ValueError("GGUF's blocks run along the last axis; call to_gguf before .T")
-        blocks = np.empty(self._scales.shape, _GGUF_BLOCK)
-        with np.errstate(over="ignore"):
-            blocks["scale"] = np.asarray(self._scales)
-        if not np.isfinite(blocks["scale"]).all():
+        values = np.asarray(self._values)
+        with np.errstate(all="ignore"):
+            scales = np.asarray(self._scales).astype(np.float16)
+        if not np.isfinite(scales).all():
             raise ValueError("a scale is past the range of float16, in which GGUF stores it")
-        if self.scale_dtype != np.float16 and scale_loss.is_possible(blocks["scale"]):
-            on_host = self._of(np.asarray(self._values), np.asarray(self._scales), False)
-            if scale_loss.is_serious(on_host.dequantize(), on_host._values, blocks["scale"]):
-                raise ValueError("the scales are too small for float16, in which GGUF stores them")
-        blocks["values"] = np.asarray(self._values).reshape(*blocks.shape, BLOCK)
-        return blocks.view(np.uint8)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        stored: tuple[int, ...] = self._values.shape
-        return (*stored[:-2], stored[-1], stored[-2]) if self._is_transposed else stored
+        if (
+            self.scale_dtype != np.float16
+            and scale_loss.is_possible(scales)
+            and scale_loss.is_serious(np.asarray(self.dequantize()), values, scales)
+        ):
+            raise ValueError("the scales are too small for float16, in which GGUF stores them")
+        return gguf.join_planes(values, scales, self._format)
 
     @property
     def ndim(self) -> int:
@@ -106,7 +83,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     @property
     def mT(self) -> QuantizedMatrix:
         """A view with the last two axes swapped."""
-        return QuantizedMatrix._of(self._values, self._scales, not self._is_transposed)
+        return self._of(self._values, self._scales, not self._is_transposed, self._format)
 
     @property
     def T(self) -> QuantizedMatrix:
@@ -117,13 +94,15 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
 
     def dequantize(self) -> Any:
         """The weights as float32: a NumPy array, or a DeviceArray if they are on a GPU."""
-        if isinstance(self._values, DeviceArray):
-            floats = empty(self._values.shape, np.float32, self.device)
-            _tilegemm.copy(self.mT if self._is_transposed else self, floats)
-            return floats.mT if self._is_transposed else floats
-        blocks = self._values.reshape(*self._scales.shape, BLOCK)
-        on_host = (blocks * self._scales.astype(np.float32)[..., None]).reshape(self._values.shape)
-        return on_host.swapaxes(-1, -2) if self._is_transposed else on_host
+        if self._is_transposed:
+            return self.mT.dequantize().transpose(*range(self.ndim - 2), -1, -2)
+        floats = (
+            np.empty(self.shape, np.float32)
+            if self.device == "cpu"
+            else empty(self.shape, np.float32, self.device)
+        )
+        _tilegemm.copy(self, floats)
+        return floats
 
     @property
     def _has_whole_rows(self) -> bool:
@@ -141,7 +120,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         else:
             positions = _positions(rows, len(self))
             values, scales = (_take(plane, positions) for plane in planes)
-        return QuantizedMatrix._of(values, scales, self._is_transposed)
+        return self._with_planes(values, scales)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -225,7 +204,8 @@ def quantize(w: ArrayLike, scale_dtype: DTypeLike = np.float16) -> QuantizedMatr
     values = np.empty(weights.shape, np.int8)
     scales = np.empty((*weights.shape[:-1], weights.shape[-1] // BLOCK), scale_type)
     for matrix in np.ndindex(weights.shape[:-2]):
-        _tilegemm.quantize_rows(*np.atleast_2d(weights[matrix], values[matrix], scales[matrix]))
+        rows, *planes = np.atleast_2d(weights[matrix], values[matrix], scales[matrix])
+        _tilegemm.quantize_rows(rows, QuantizedMatrix._of(*planes, False))
     if not np.isfinite(scales).all():
         if np.isnan(scales).any():
             raise ValueError("w holds NaN, infinity or a value past the range of float32")

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilegemm._tilegemm import SCALE_BLOCK
-
+_BLOCK = 32
 _MOST_LOSS = 0.01
 # Outliers alone can cost a matrix over 1%, and other scales would not help with that.
 _LEAST_LOSS_BY_SCALES = 0.006
@@ -20,7 +19,7 @@ def is_possible(scales: NDArray[Any]) -> bool:
     of a block is from 1 to √32 times its largest value.
     """
     steps = np.minimum(scales.view(f"u{scales.itemsize}"), 2048).astype(np.float32)
-    return bool(np.square(steps).sum() * _LEAST_LOSS_BY_SCALES**2 < SCALE_BLOCK * scales.size / 4)
+    return bool(np.square(steps).sum() * _LEAST_LOSS_BY_SCALES**2 < _BLOCK * scales.size / 4)
 
 
 def is_serious(weights: NDArray[Any], values: NDArray[np.int8], scales: NDArray[Any]) -> bool:
@@ -35,7 +34,7 @@ def is_serious(weights: NDArray[Any], values: NDArray[np.int8], scales: NDArray[
     with np.errstate(all="ignore"):
         for first in range(0, len(weights), step):
             rows = slice(first, first + step)
-            blocks = weights[rows].astype(np.float64).reshape(-1, SCALE_BLOCK) / unit
+            blocks = weights[rows].astype(np.float64).reshape(-1, _BLOCK) / unit
             stored = scales[rows].astype(np.float64).reshape(-1, 1) / unit
             exact = np.maximum(abs(blocks).max(1, keepdims=True) / 127, np.finfo(float).tiny)
             total += np.square(blocks).sum()

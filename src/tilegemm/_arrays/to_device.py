@@ -32,7 +32,7 @@ def to_device(x: Any, device: str | Device = "vulkan") -> Any:
         if x.device == ("cpu" if is_cpu(device) else f"vulkan:{gpu_index(device)}"):
             return x
         values, scales = (to_device(plane, device) for plane in (x._values, x._scales))
-        return QuantizedMatrix._of(values, scales, x._is_transposed)
+        return x._with_planes(values, scales)
     if is_cpu(device):
         return foreign.as_numpy(x, "x")
     if isinstance(x, DeviceArray) and x._device_index == gpu_index(device):

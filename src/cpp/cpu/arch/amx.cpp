@@ -1,8 +1,7 @@
 // Intel's matrix units, for 8-bit integers and bfloat16. They treat subnormals as zero.
 #include "cpu/arch/avx512.hpp"
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/microkernel.hpp"
-#include "cpu/kernels/rebias.hpp"
+#include "cpu/kernels/byte_quads.hpp"
+#include "cpu/kernels/pairs.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -25,21 +24,22 @@ constexpr TileConfig kTileConfig;
 
 // The intrinsics take register numbers only as literals.
 #define TILEGEMM_TILE_PRODUCT(sums, a, b) \
-  if constexpr (F == Format::I8x4) {      \
+  if constexpr (K::kGroup == 4) {         \
     _tile_dpbusd(sums, a, b);             \
   } else {                                \
     _tile_dpbf16ps(sums, a, b);           \
   }
 
-template <Format F>
-void multiply_grid(const Block& block, const std::byte* a, const std::byte* b, std::byte* grid) {
+template <class K>
+void multiply_grid(const KernelCall& call, const std::byte* a, const std::byte* b,
+                   std::byte* grid) {
   _tile_zero(0);
   _tile_zero(1);
   _tile_zero(2);
   _tile_zero(3);
-  const Index a_stride = block.a_stride;
-  const Index b_stride = block.b_stride;
-  for (Index k = block.depth; k > 0; k -= kSide, a += kRowBytes, b += kSide * b_stride) {
+  const Index a_stride = call.a.stride;
+  const Index b_stride = call.b.stride;
+  for (Index k = call.depth; k > 0; k -= kSide, a += kRowBytes, b += kSide * b_stride) {
     _tile_loadd(4, a, a_stride);
     _tile_loadd(6, b, b_stride);
     TILEGEMM_TILE_PRODUCT(0, 4, 6)
@@ -57,11 +57,10 @@ void multiply_grid(const Block& block, const std::byte* a, const std::byte* b, s
   asm volatile("" ::: "memory");  // GCC's tile intrinsics do not declare what they touch.
 }
 
-template <Format F>
-void store_grid(const Block& block, Index row, Index col, const std::byte* panel,
+template <class K>
+void store_grid(const KernelCall& call, Index row, Index col, const std::byte* panel,
                 const std::byte* grid) {
-  using K = Microkernel<Amx, F>;
-  const Block local = block;
+  const KernelCall local = call;
   const Index rows = lesser(kGridSide, local.rows - row);
   for (Index half = 0; half < 2 && col + half * kSide < local.cols; ++half) {
     const int lanes = static_cast<int>(lesser(kSide, local.cols - col - half * kSide));
@@ -69,8 +68,9 @@ void store_grid(const Block& block, Index row, Index col, const std::byte* panel
     for (Index r = 0; r < rows; ++r) {
       auto sums = load<typename K::Vector>(grid + (2 * r + half) * kRowBytes);
       if constexpr (K::kHasCorrections) {
-        sums += K::broadcast(local.a + (row + r) * local.a_stride + local.depth * K::kLaneSize) +
-                K::template read<false>(panel + local.depth * local.b_stride + half * kRowBytes, 0);
+        sums +=
+            K::broadcast(local.a.data + (row + r) * local.a.stride + local.depth * K::kLaneSize) +
+            K::template read<false>(panel + local.depth * local.b.stride + half * kRowBytes, 0);
       }
       if (local.addend != nullptr) {
         sums +=
@@ -81,40 +81,49 @@ void store_grid(const Block& block, Index row, Index col, const std::byte* panel
   }
 }
 
-template <Format F>
-void tile_product(const Block& block) {
+template <class K>
+void tile_product(const KernelCall& call) {
   alignas(64) std::byte grid[kGridSide * 2 * kRowBytes];
   // Another library on this thread may have its own configuration, so ours is loaded every time.
   _tile_loadconfig(&kTileConfig);
-  for (Index row = 0; row < block.rows; row += kGridSide) {
-    const std::byte* panel = block.b;
-    for (Index col = 0; col < block.cols; col += kGridSide, panel += block.b_panel_stride) {
-      multiply_grid<F>(block, block.a + row * block.a_stride, panel, grid);
-      store_grid<F>(block, row, col, panel, grid);
+  for (Index row = 0; row < call.rows; row += kGridSide) {
+    const std::byte* panel = call.b.data;
+    for (Index col = 0; col < call.cols; col += kGridSide, panel += call.b.panel_stride) {
+      multiply_grid<K>(call, call.a.data + row * call.a.stride, panel, grid);
+      store_grid<K>(call, row, col, panel, grid);
     }
   }
   _tile_release();
 }
 
-template <Format F>
-constexpr Kernel kTileKernel{
-    .format = F,
-    .vector_lanes = kGridSide,
-    .tile_rows = kGridSide,
-    .tile_cols = kGridSide,
-    .depth_step = kSide,
-    .lanes_per_cycle = 256,
-    .outer = {&tile_product<F>},
-    .rebias = F == Format::I8x4 ? &rebias<Amx> : nullptr,
-};
+constexpr Loop kByteLoop[]{{&tile_product<ByteQuads<Amx>>,
+                            {&ByteQuads<Amx>::kCorrectedLines},
+                            {&ByteQuads<Amx>::kCorrectedPanels}}};
+constexpr Loop kBfloat16Loop[]{{&tile_product<Bfloat16Pairs<Amx>>, {&kLines}, {&kGroupedPanels}}};
+
+// The loops read whole tiles, so both operands are always packed, which pads them.
+constexpr Kernel tile_kernel(const char* name, DType element, TypeSet operands,
+                             std::span<const Loop> loops) {
+  return {.name = name,
+          .accepts = {.a = operands, .b = operands, .least_side = kSide, .least_depth = 32},
+          .element = element,
+          .sum = is_floating(element) ? DType::F32 : DType::I32,
+          .group = 4 / size_of(element),
+          .vector_lanes = kGridSide,
+          .tile_rows = kGridSide,
+          .tile_cols = kGridSide,
+          .depth_step = kSide,
+          .lanes_per_cycle = 256,
+          .hazard = is_floating(element) ? Hazard::FlushesBfloat16 : Hazard::None,
+          .outer = loops};
+}
+
+constexpr std::array kKernels{
+    tile_kernel("i8x4_tiles", DType::I8, kBytes, kByteLoop),
+    tile_kernel("bf16x2_tiles", DType::BF16, set_of(DType::BF16), kBfloat16Loop)};
 
 }  // namespace
 
-constinit const KernelSet kAmxSet = [] {
-  KernelSet set{};
-  set.kernels[static_cast<int>(Format::I8x4)] = &kTileKernel<Format::I8x4>;
-  set.kernels[static_cast<int>(Format::BF16x2)] = &kTileKernel<Format::BF16x2>;
-  return set;
-}();
+extern constinit const KernelSet kAmxSet{kKernels};
 
 }  // namespace tilegemm::cpu

@@ -1,16 +1,20 @@
 // The kernels for AVX2.
 #include "cpu/arch/avx2.hpp"
 
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/kernels/plain.hpp"
+#include "cpu/kernels/rounded_activations.hpp"
+#include "cpu/vectors/instantiate.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
 struct Avx2 : Avx2Operations<Avx2> {};
 
+constexpr auto kKernels =
+    with_plain_kernels<Avx2>(kInt16Kernel<Avx2>, kRoundedKernel<Int16Pairs<Avx2>>);
+
 }  // namespace
 
-constinit const KernelSet kAvx2Set = base_set<Avx2, Format::I16x2, Format::Q8x2>();
+extern constinit const KernelSet kAvx2Set{kKernels, &kVectorFunctions<Avx2>};
 
 }  // namespace tilegemm::cpu

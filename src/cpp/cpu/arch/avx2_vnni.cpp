@@ -1,7 +1,6 @@
 // 8-bit dot products for CPUs that have VNNI without AVX-512.
 #include "cpu/arch/avx2.hpp"
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/kernels/rounded_activations.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -14,8 +13,10 @@ struct Avx2Vnni : Avx2Operations<Avx2Vnni> {
   }
 };
 
+constexpr std::array kKernels{kByteKernel<Avx2Vnni>, kRoundedKernel<ByteQuads<Avx2Vnni>>};
+
 }  // namespace
 
-constinit const KernelSet kAvx2VnniSet = extension_set<Avx2Vnni, Format::I8x4, Format::Q8x4>();
+extern constinit const KernelSet kAvx2VnniSet{kKernels};
 
 }  // namespace tilegemm::cpu

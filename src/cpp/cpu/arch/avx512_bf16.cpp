@@ -1,7 +1,6 @@
 // bfloat16 dot products on AVX-512. The instruction treats subnormals as zero.
 #include "cpu/arch/avx512.hpp"
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/kernels/pairs.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -13,8 +12,10 @@ struct Avx512Bf16 : Avx512Operations<Avx512Bf16> {
   }
 };
 
+constexpr std::array kKernels{kBfloat16Kernel<Avx512Bf16>};
+
 }  // namespace
 
-constinit const KernelSet kAvx512Bf16Set = extension_set<Avx512Bf16, Format::BF16x2>();
+extern constinit const KernelSet kAvx512Bf16Set{kKernels};
 
 }  // namespace tilegemm::cpu

@@ -1,6 +1,6 @@
 // Any CPU: 128-bit vectors, in whatever form the compiler's baseline has them.
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/kernels/plain.hpp"
+#include "cpu/vectors/instantiate.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -12,8 +12,10 @@ struct Generic : PortableOperations<Generic> {
   static constexpr int kTileVectors = 2;
 };
 
+constexpr auto kKernels = with_plain_kernels<Generic>();
+
 }  // namespace
 
-constinit const KernelSet kGenericSet = base_set<Generic>();
+extern constinit const KernelSet kGenericSet{kKernels, &kVectorFunctions<Generic>};
 
 }  // namespace tilegemm::cpu

@@ -1,8 +1,8 @@
 // Traits and kernels for 64-bit Arm.
 #include <arm_neon.h>
 
-#include "cpu/arch/sets.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/kernels/plain.hpp"
+#include "cpu/vectors/instantiate.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -42,8 +42,10 @@ struct Neon : PortableOperations<Neon> {
   }
 };
 
+constexpr auto kKernels = with_plain_kernels<Neon>();
+
 }  // namespace
 
-constinit const KernelSet kNeonSet = base_set<Neon>();
+extern constinit const KernelSet kNeonSet{kKernels, &kVectorFunctions<Neon>};
 
 }  // namespace tilegemm::cpu

@@ -5,17 +5,16 @@
 
 namespace tilegemm::cpu {
 
-template <class K, Reader R, int Rows, int Cols>
-[[gnu::noinline]] void dot_product_tile(const Block& block, Index row, Index col) {
-  using A = Reading<K, R>;
+template <class K, class R, int Rows, int Cols>
+[[gnu::noinline]] void dot_product_tile(const KernelCall& call, Index row, Index col) {
   using Vector = K::Vector;
   using Lane = K::Lane;
-  const Index a_stride = block.a_stride;
-  const Index b_stride = block.b_stride;
-  const Index scales_stride = block.a_scales_stride;
-  const std::byte* a = block.a + row * a_stride;
-  const std::byte* b = block.b + col * b_stride;
-  const std::byte* scales = R == Reader::Q8 ? block.a_scales + row * scales_stride : nullptr;
+  const Index a_stride = call.a.stride;
+  const Index b_stride = call.b.stride;
+  const Index scales_stride = call.a.scales_stride;
+  const std::byte* a = call.a.data + row * a_stride;
+  const std::byte* b = call.b.data + col * b_stride;
+  const std::byte* scales = R::kBlockLength > 1 ? call.a.scales + row * scales_stride : nullptr;
 
   constexpr int kSums = Rows * Cols;
   Vector tile[kSums] = {};
@@ -24,24 +23,25 @@ template <class K, Reader R, int Rows, int Cols>
     unroll<Cols>(
         TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
-      Vector a_row = A::template read<masked()>(a + r * a_stride, lanes);
-      if constexpr (R == Reader::Q8) a_row *= K::broadcast(scales + r * scales_stride);
+      Vector a_row = R::template read<masked()>(a + r * a_stride, lanes);
+      if constexpr (R::kBlockLength > 1) a_row *= K::broadcast(scales + r * scales_stride);
       unroll<Cols>(TILEGEMM_UNROLLED(c) {
         tile[r * Cols + c] = K::multiply_add(a_row, b_cols[c], tile[r * Cols + c]);
       });
     });
-    a += lanes * A::kLaneSize;
+    a += lanes * R::kVectorSize / K::kLanes;
     b += lanes * K::kLaneSize;
   };
 
-  if constexpr (R == Reader::Q8) {
-    for (Index k = block.depth / kScaleBlock; k > 0; --k, scales += K::kLaneSize) {
+  if constexpr (R::kBlockLength > 1) {
+    for (Index k = call.depth / R::kBlockLength; k > 0; --k, scales += K::kLaneSize) {
       unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + (r + Rows) * a_stride, 0, 2); });
-      unroll<kScaleBlock / K::kLanes>(TILEGEMM_UNROLLED() { step(std::false_type{}, K::kLanes); });
+      unroll<R::kBlockLength / K::kLanes>(
+          TILEGEMM_UNROLLED() { step(std::false_type{}, K::kLanes); });
     }
   } else {
-    for (Index k = block.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
-    if (const int tail = static_cast<int>(block.depth % K::kLanes); tail != 0) {
+    for (Index k = call.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
+    if (const int tail = static_cast<int>(call.depth % K::kLanes); tail != 0) {
       step(std::true_type{}, tail);
     }
   }
@@ -52,7 +52,7 @@ template <class K, Reader R, int Rows, int Cols>
     store(reinterpret_cast<std::byte*>(totals + kFirst),
           sum_lanes_of_each<typename K::Isa, lesser(kSums - kFirst, K::kLanes)>(tile + kFirst));
   });
-  const Block local = block;  // Or each store would make the compiler read it again.
+  const KernelCall local = call;  // Or each store would make the compiler read it again.
   for (Index r = 0; r < Rows; ++r) {
     for (Index c = 0; c < Cols; ++c) {
       Lane total = totals[r * Cols + c];
@@ -69,28 +69,28 @@ template <class K, Reader R, int Rows, int Cols>
 }
 
 // `Cols` columns of the rows from `row` up to `end`, in the tallest tiles that fit in registers.
-template <class K, Reader R, int Cols>
-void dot_product_cols(const Block& block, Index row, Index end, Index col) {
+template <class K, class R, int Cols>
+void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
   constexpr int kRows = lesser(K::kRows, (K::Isa::kRegisters - Cols - 2) / Cols);
-  for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(block, row, col);
-  for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(block, row, col);
-  if (row < end) dot_product_tile<K, R, 1, Cols>(block, row, col);
+  for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(call, row, col);
+  for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(call, row, col);
+  if (row < end) dot_product_tile<K, R, 1, Cols>(call, row, col);
 }
 
-template <class K, Reader R>
-void dot_product(const Block& block) {
+template <class K, class R = PlainReader<K>>
+void dot_product(const KernelCall& call) {
   // Widening costs more than a load, so each widened vector has to serve more columns.
-  constexpr int kCols = R == Reader::Plain ? K::kVectors : 4;
+  constexpr int kCols = std::is_same_v<R, PlainReader<K>> ? K::kVectors : 4;
   // Rows that several tiles read are taken few at a time, so that they are still in cache.
-  const Index step = block.cols <= kCols || block.depth <= 128 ? block.rows : K::kRows;
-  for (Index row = 0; row < block.rows; row += step) {
-    const Index end = lesser(row + step, block.rows);
+  const Index step = call.cols <= kCols || call.depth <= 128 ? call.rows : K::kRows;
+  for (Index row = 0; row < call.rows; row += step) {
+    const Index end = lesser(row + step, call.rows);
     Index col = 0;
-    for (; col + kCols <= block.cols; col += kCols) {
-      dot_product_cols<K, R, kCols>(block, row, end, col);
+    for (; col + kCols <= call.cols; col += kCols) {
+      dot_product_cols<K, R, kCols>(call, row, end, col);
     }
     unroll<kCols - 1>(TILEGEMM_UNROLLED(fewer) {
-      if (block.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(block, row, end, col);
+      if (call.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(call, row, end, col);
     });
   }
 }

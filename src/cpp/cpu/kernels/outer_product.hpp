@@ -6,14 +6,14 @@
 namespace tilegemm::cpu {
 
 // If `Masked`, the last vector of each row has only `tail` lanes.
-template <class K, Reader R, int Rows, int Vectors, bool Masked>
+template <class K, class R, int Rows, int Vectors, bool Masked>
 struct OuterProductTile {
   using Vector = K::Vector;
   using Sums = Vector[Rows][Vectors];
 
   static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);
   static constexpr bool kLooksAhead =
-      can_look_ahead(K::kFormat) && Rows > 2 && Vectors == K::kVectors && !Masked;
+      K::kLooksAhead && Rows > 2 && Vectors == K::kVectors && !Masked;
 
   template <class Body>
   TILEGEMM_INLINE static void for_each_vector(const Body& body) {
@@ -23,10 +23,9 @@ struct OuterProductTile {
   template <class Combine>
   TILEGEMM_INLINE static void step(Sums& tile, const std::byte* a, Index a_stride,
                                    const std::byte* b, int tail, const Combine& combine) {
-    using B = Reading<K, R>;
     Vector b_row[Vectors];
     unroll<Vectors>(TILEGEMM_UNROLLED(v) {
-      b_row[v] = B::template read<(Masked && v == Vectors - 1)>(b + v * B::kVectorSize, tail);
+      b_row[v] = R::template read<(Masked && v == Vectors - 1)>(b + v * R::kVectorSize, tail);
     });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       const Vector a_value = K::broadcast(a + r * a_stride);
@@ -48,39 +47,11 @@ struct OuterProductTile {
     }
   }
 
-  // The integer sums of one block take the registers, and `tile` waits in memory.
-  TILEGEMM_INLINE static void add_scaled_blocks(Sums& tile, const Block& block, Index row,
-                                                const std::byte* b) {
-    constexpr bool kInQuads = K::kFormat == Format::Q8x4;
-    using Exact =
-        OuterProductTile<Microkernel<typename K::Isa, kInQuads ? Format::I8x4 : Format::I16x2>, R,
-                         Rows, Vectors, false>;
-    using Signed = VectorOf<std::int32_t, K::kVectorSize>;
-    constexpr Index kBlockLanes = kScaleBlock / (kInQuads ? 4 : 2);
-    constexpr Index kRowBytes = K::kVectors * K::kVectorSize;
-    const std::byte* a = block.a + row * block.a_stride;
-    const std::byte* a_scales = block.a_scales + row * block.a_scales_stride;
-    for (Index k = block.depth; k > 0; k -= kBlockLanes, a_scales += K::kLaneSize, b += kRowBytes) {
-      typename Exact::Sums exact;
-      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-        exact[r][v] = load<typename Exact::Vector>(b + v * K::kVectorSize);
-      });
-      b += kRowBytes;
-      Exact::add_terms(exact, kBlockLanes, a, block.a_stride, b, kRowBytes, 0, [] {});
-      asm volatile("" : : "r"(&tile) : "memory");
-      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-        const Vector sum = __builtin_convertvector(bits_as<Signed>(exact[r][v]), Vector);
-        const Vector weighted = sum * K::broadcast(a_scales + r * block.a_scales_stride);
-        tile[r][v] = K::multiply_add(weighted, load<Vector>(b + v * K::kVectorSize), tile[r][v]);
-      });
-    }
-  }
+  static void run(const KernelCall& call, Index row, Index col, const std::byte* b, int tail) {
+    const Index sums_stride = call.sums_stride;
+    std::byte* sums = call.sums + row * sums_stride + col * K::kLaneSize;
 
-  static void run(const Block& block, Index row, Index col, const std::byte* b, int tail) {
-    const Index sums_stride = block.sums_stride;
-    std::byte* sums = block.sums + row * sums_stride + col * K::kLaneSize;
-
-    if (block.prefetches_sums) {
+    if (call.prefetches_sums) {
       for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
         if constexpr (v * K::kVectorSize % kCacheLine == 0) {
           __builtin_prefetch(sums + r * sums_stride + v * K::kVectorSize, 1);
@@ -89,20 +60,20 @@ struct OuterProductTile {
     }
 
     Sums tile = {};
-    if constexpr (is_scaled(K::kFormat)) {
-      add_scaled_blocks(tile, block, row, b);
+    if constexpr (K::kHasOwnDepthLoop) {
+      K::add_all_terms(tile, call, row, b);
     } else {
-      const Index a_stride = block.a_stride;
-      const std::byte* a = block.a + row * a_stride;
-      if (const Lookahead& ahead = block.ahead; kLooksAhead && ahead.panels != nullptr) {
+      const Index a_stride = call.a.stride;
+      const std::byte* a = call.a.data + row * a_stride;
+      if (const Lookahead& ahead = call.ahead; kLooksAhead && ahead.panels != nullptr) {
         // The tiles that share this panel each fetch their part of a later one, at an even pace.
         const Index stride = ahead.stride;
         const std::byte* next = ahead.panels +
                                 col / (K::kVectors * K::kLanes) * ahead.panel_stride +
-                                block.depth * (ahead.first_row + row) / ahead.rows * stride;
+                                call.depth * (ahead.first_row + row) / ahead.rows * stride;
         const Index all_rows = ahead.rows;
         Index wait = 0;
-        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail,
+        add_terms(tile, call.depth, a, a_stride, b, call.b.stride, tail,
                   [&]() __attribute__((always_inline)) {
                     wait -= Rows;
                     if (wait >= 0) return;
@@ -113,7 +84,7 @@ struct OuterProductTile {
                     next += stride;
                   });
       } else {
-        add_terms(tile, block.depth, a, a_stride, b, block.b_stride, tail, [] {});
+        add_terms(tile, call.depth, a, a_stride, b, call.b.stride, tail, [] {});
       }
       if constexpr (K::kHasCorrections) {
         step(tile, a, a_stride, b, tail,
@@ -121,11 +92,11 @@ struct OuterProductTile {
       }
     }
 
-    if (block.addend != nullptr) {
-      const std::byte* addend = block.addend + row * block.addend_stride + col * K::kLaneSize;
+    if (call.addend != nullptr) {
+      const std::byte* addend = call.addend + row * call.addend_stride + col * K::kLaneSize;
       for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
         tile[r][v] += K::template read<(Masked && v == Vectors - 1)>(
-            addend + r * block.addend_stride + v * K::kVectorSize, tail);
+            addend + r * call.addend_stride + v * K::kVectorSize, tail);
       });
     }
     for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
@@ -136,9 +107,9 @@ struct OuterProductTile {
 };
 
 // Every tile shape up to the full one: wide, narrow and masked, each for any number of rows.
-template <class K, Reader R>
+template <class K, class R>
 struct OuterProductTiles {
-  using Tile = void (*)(const Block&, Index, Index, const std::byte*, int);
+  using Tile = void (*)(const KernelCall&, Index, Index, const std::byte*, int);
   Tile tiles[2][K::kVectors][K::kRows];
 
   template <int... I>
@@ -149,40 +120,40 @@ struct OuterProductTiles {
 
 // One or two rows leave most registers idle, so where panels adjoin a tile spans several of them.
 // Returns the columns that it has done.
-template <class K, Reader R, int Rows>
-Index multiply_wide_tiles(const Block& block) {
+template <class K, class R, int Rows>
+Index multiply_wide_tiles(const KernelCall& call) {
   constexpr int kVectors = 4 / Rows * K::kVectors;
   constexpr Index kCols = Index{kVectors} * K::kLanes;
   Index col = 0;
-  if (block.b_panel_stride != K::kVectors * Reading<K, R>::kVectorSize) return col;
-  for (; col + kCols <= block.cols; col += kCols) {
-    OuterProductTile<K, R, Rows, kVectors, false>::run(block, 0, col,
-                                                       block.b + col * Reading<K, R>::kLaneSize, 0);
+  if (call.b.panel_stride != K::kVectors * R::kVectorSize) return col;
+  for (; col + kCols <= call.cols; col += kCols) {
+    OuterProductTile<K, R, Rows, kVectors, false>::run(
+        call, 0, col, call.b.data + col * R::kVectorSize / K::kLanes, 0);
   }
   return col;
 }
 
-template <class K, Reader R>
-void outer_product(const Block& block) {
+template <class K, class R = PlainReader<K>>
+void outer_product(const KernelCall& call) {
   static constexpr OuterProductTiles<K, R> kTable{
       std::make_integer_sequence<int, 2 * K::kVectors * K::kRows>{}};
   constexpr Index kTileCols = K::kVectors * K::kLanes;
   Index col = 0;
-  if constexpr (K::kFormat <= Format::I64) {
-    if (block.rows == 1) col = multiply_wide_tiles<K, R, 1>(block);
-    if (block.rows == 2) col = multiply_wide_tiles<K, R, 2>(block);
+  if constexpr (K::kGroup == 1) {
+    if (call.rows == 1) col = multiply_wide_tiles<K, R, 1>(call);
+    if (call.rows == 2) col = multiply_wide_tiles<K, R, 2>(call);
   }
-  const std::byte* panel = block.b + col * Reading<K, R>::kLaneSize;
-  for (; col < block.cols; col += kTileCols, panel += block.b_panel_stride) {
-    const Index cols = lesser(kTileCols, block.cols - col);
+  const std::byte* panel = call.b.data + col * R::kVectorSize / K::kLanes;
+  for (; col < call.cols; col += kTileCols, panel += call.b.panel_stride) {
+    const Index cols = lesser(kTileCols, call.cols - col);
     const int tail = static_cast<int>(cols % K::kLanes);
     const auto& by_rows = kTable.tiles[tail != 0][(cols - 1) / K::kLanes];
-    for (Index row = 0; row < block.rows;) {
+    for (Index row = 0; row < call.rows;) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
-      const Index left = block.rows - row;
+      const Index left = call.rows - row;
       const Index rows =
           left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
-      by_rows[rows - 1](block, row, col, panel, tail);
+      by_rows[rows - 1](call, row, col, panel, tail);
       row += rows;
     }
   }

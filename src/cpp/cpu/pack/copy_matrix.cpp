@@ -69,13 +69,8 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
     to = to.transposed();
     std::swap(rows, cols);
   }
-  const auto widen = [&](const Matrix& source, const Matrix& target, Index height, Index width) {
-    functions.dequantise(
-        {source.data(), source.row_stride, target.data(), target.row_stride, height, width},
-        *from.scales);
-  };
   if (to.holds_rows_of(DType::F32)) {
-    widen(from, to, rows, cols);
+    functions.dequantise(from, to, rows, cols);
     return;
   }
   constexpr Index kTileRows = 16;
@@ -86,7 +81,7 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
     for (Index col = 0; col < cols; col += kTileCols) {
       const Index height = lesser(kTileRows, rows - row);
       const Index width = lesser(kTileCols, cols - col);
-      widen(from.at(row, col), tile, height, width);
+      functions.dequantise(from.at(row, col), tile, height, width);
       copy_matrix(functions, tile, to.at(row, col), height, width);
     }
   }
@@ -97,7 +92,7 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
 // NOLINTNEXTLINE(misc-no-recursion): the inner call has one type on both sides, and ends there.
 void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols) {
   if (rows == 0 || cols == 0) return;
-  if (from.scales != nullptr) {
+  if (has_blocks(from.type)) {
     dequantise(functions, from, to, rows, cols);
     return;
   }

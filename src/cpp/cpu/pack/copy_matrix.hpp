@@ -1,7 +1,7 @@
 // Copies a matrix to any other layout and type. Packing and the epilogue are built on it.
 #pragma once
 
-#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/functions.hpp"
 
 namespace tilegemm::cpu {
 

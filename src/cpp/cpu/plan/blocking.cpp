@@ -1,25 +1,16 @@
-#include "cpu/plan/blocking.hpp"
-
+// The second step of planning: the path, and blocks that suit the caches.
 #include <algorithm>
 #include <cstdlib>
+
+#include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
-constexpr Index kMaxChunkDepth = 4096;
-constexpr Index kStripRows = 48;
-// With more rows, reading `b` is a small part of the time.
-constexpr Index kMostRowsToPrefetch = 192;
-
-// Bytes of packed operand for each step along K, in one row of `a` or one column of `b`.
-Index element_bytes(const Problem& problem, const Kernel& kernel) {
-  return size_of(kernel.info().element) * reals_in(problem.accumulator);
-}
-
 // Long K is cut into slices that threads can share and that keep float32 sums from drifting.
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
-  const Index bytes = problem.batch_count() * problem.m * problem.n * size_of(problem.accumulator);
+  const Index bytes = problem.sum_count() * size_of(problem.accumulator);
   const Index slices =
       std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
   plan.slice_depth = round_up(greater(ceil_div(problem.k, slices), 1), plan.chunk_depth);
@@ -27,37 +18,35 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
 }
 
 // Whether `b` comes from beyond the core's caches, in rows that the kernel can fetch in advance.
-bool can_prefetch_b(const Problem& problem, const Machine& machine, const Plan& plan) {
+bool can_prefetch_b(const Problem& problem, const Profile& profile, const Plan& plan) {
   const Matrix& b = problem.matrices[kB];
-  return can_look_ahead(plan.kernel->format) && !is_complex(problem.accumulator) &&
-         !plan.uses_dot_kernel && !problem.has_packed_b() && b.rows_contiguous() && problem.m > 2 &&
-         problem.n * problem.k * size_of(b.type) >= 4 * machine.level2_bytes;
+  return plan.kernel->looks_ahead && !plan.is_dot && !problem.has_packed_b() &&
+         b.rows_contiguous() && problem.m > 2 &&
+         problem.n * problem.k * size_of(b.type) >= 4 * profile.level2_bytes;
 }
 
-// Rows a power of two apart share a cache set, so a chunk has about as many as a set has ways.
-Index stream_depth(const Problem& problem, const Machine& machine, const Plan& plan) {
-  const Index group = plan.kernel->info().group;
-  const bool has_few_ways = machine.level1_bytes <= 32 * kKiB;
-  if (!plan.prefetches_b) return group == 1 && has_few_ways ? 8 : 16 * group;
+Index stream_depth(const Problem& problem, const Profile& profile, const Plan& plan) {
+  if (plan.kernel->group > 1) return 16 * plan.kernel->group;
+  if (!plan.prefetches_b) return profile.stream_depth;
   // Deep chunks visit the sums less often, which counts for more while the last cache holds `b`.
   const Matrix& b = problem.matrices[kB];
   const bool is_huge = size_of(b.type) >= 4 && problem.n * problem.k * size_of(b.type) >= 32 * kMiB;
-  if (!is_huge || b.row_stride % kKiB != 0) return 32;
-  return has_few_ways ? 8 : 12;
+  return is_huge && b.row_stride % kKiB == 0 ? profile.conflicting_stream_depth
+                                             : profile.prefetched_stream_depth;
 }
 
-bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan) {
+bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
-  if (problem.m > kFewRows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
-      is_scaled(plan.kernel->format) || !b.rows_contiguous() || row_bytes < kKiB ||
-      row_bytes * problem.k < machine.level2_bytes) {
+  if (problem.m > profile.few_rows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
+      plan.kernel->accepts.is_shortcut || !b.rows_contiguous() || row_bytes < kKiB ||
+      row_bytes * problem.k < profile.level2_bytes) {
     return false;
   }
   Plan stream = plan;
   stream.path = Path::Stream;
-  stream.prefetches_b = can_prefetch_b(problem, machine, plan);
-  stream.chunk_depth = stream_depth(problem, machine, stream);
+  stream.prefetches_b = can_prefetch_b(problem, profile, plan);
+  stream.chunk_depth = stream_depth(problem, profile, stream);
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
                 greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
@@ -73,79 +62,77 @@ bool try_stream_path(const Problem& problem, const Machine& machine, Plan& plan)
   return true;
 }
 
-Index strip_rows(const Problem& problem, const Machine& machine, const Plan& plan) {
+Index strip_rows(const Problem& problem, const Profile& profile, const Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   if (kernel.depth_step > 1) return kernel.tile_rows;
-  if (!plan.writes_out_directly || problem.k > 64) return kStripRows;
+  if (!plan.writes_out_directly || problem.k > 64) return profile.strip_rows;
   // Narrow, shallow rows are so little work that starting a strip would count.
-  if (problem.n <= kernel.tile_cols && !plan.packs_a) return 4 * kStripRows;
+  if (problem.n <= kernel.tile_cols && !plan.packs_a) return 4 * profile.strip_rows;
   // Where stores are most of the work, rows that share a cache set are written few at a time.
   const bool shares_sets = problem.matrices[kOut].row_stride % (4 * kKiB) == 0;
-  return shares_sets && problem.k <= (machine.stalls_on_cold_stores ? 16 : 8) ? 2 * kernel.tile_rows
-                                                                              : kStripRows;
+  return shares_sets && problem.k <= profile.store_bound_depth ? 2 * kernel.tile_rows
+                                                               : profile.strip_rows;
 }
 
-void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
+void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
-  const Index parts = reals_in(problem.accumulator);
-  const Index bytes = element_bytes(problem, kernel);
-  const Index depth_step =
-      greater(kernel.info().group * 16, problem.is_quantised() ? kScaleBlock : 1);
+  const Index reals = reals_in(problem.accumulator);
+  const Index bytes = size_of(kernel.element);
+  const Index depth_step = greater(kernel.group * 16, problem.depth_unit());
   // Larger blocks pay only by packing `a` less often, and a second thread may share the cache.
-  Index b_budget =
-      std::clamp(machine.level2_bytes / 2, 128 * kKiB, plan.packs_a ? kMiB : 512 * kKiB);
-  const Index tile_cols = kernel.tile_cols / parts;
+  Index b_budget = std::clamp(profile.level2_bytes / 2, 128 * kKiB,
+                              (plan.packs_a ? 2 : 1) * profile.most_b_bytes);
+  const Index tile_cols = kernel.tile_cols / reals;
 
   Index depth_limit = 0;
-  if (plan.uses_dot_kernel) {
+  if (plan.is_dot) {
     plan.path = Path::Dot;
     plan.block_cols = problem.n;
-    depth_limit = b_budget / 2 / (problem.n * parts * bytes);
-  } else if (problem.m <= kMostRowsToPrefetch && problem.k >= 256 &&
-             can_prefetch_b(problem, machine, plan)) {
+    depth_limit = b_budget / 2 / (problem.n * reals * bytes);
+  } else if (problem.m <= profile.most_rows_to_prefetch && problem.k >= 256 &&
+             can_prefetch_b(problem, profile, plan)) {
     // Shallow blocks read `b` in long runs, and leave room in the cache for the next.
     plan.prefetches_b = true;
-    b_budget = lesser(b_budget, 256 * kKiB);
+    b_budget = lesser(b_budget, profile.prefetched_b_bytes);
     depth_limit = std::clamp(b_budget / (problem.n * bytes), round_up(problem.m, 64), Index{1024});
   } else {
     // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
     const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
-    const Index row_bytes =
-        lesser(narrowest, round_up(problem.n, tile_cols) * parts) * size_of(kernel.info().element);
-    depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.info().group) / parts;
+    const Index row_bytes = lesser(narrowest, round_up(problem.n, tile_cols) * reals) *
+                            size_of(real_type(kernel.element));
+    depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.group) / reals;
   }
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
-  if (!plan.uses_dot_kernel) {
+  if (!plan.is_dot) {
     constexpr Index kMaxRowBytes = 4 * kKiB;
-    const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * parts * bytes);
+    const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * reals * bytes);
     // With no sums to keep, wide blocks write the result in order and keep threads off each other's
     // fresh pages.
     plan.block_cols = plan.keeps_sums(problem.k)
                           ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator))
                           : by_cache;
     // Panels that are read in place and only once need no room in the cache.
-    if (problem.has_packed_b() && !plan.packs_b && problem.m <= kStripRows) {
+    if (problem.has_packed_b() && !plan.packs_b && problem.m <= profile.strip_rows) {
       plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
     }
     // Rows that lie close together are as good as packed. So are rows too few to fill a cache set,
     // and a block that is hardly reused.
     const Index row_gap = std::abs(problem.matrices[kB].row_stride);
-    const bool is_compact = row_gap <= kernel.tile_cols * kernel.info().lane_size ||
-                            row_gap * problem.k <= machine.level1_bytes || problem.k <= 8;
+    const bool is_compact = row_gap <= kernel.tile_cols * kernel.lane_size() ||
+                            row_gap * problem.k <= profile.level1_bytes || problem.k <= 8;
     const bool is_reused =
-        problem.m > 2 * kernel.tile_rows || row_gap * problem.k > machine.level2_bytes;
+        problem.m > 2 * kernel.tile_rows || row_gap * problem.k > profile.level2_bytes;
     if (!is_compact && is_reused) {
       plan.packs_b = true;
-      plan.reader = Reader::Plain;
+      plan.loop = kernel.outer.data();
     }
   }
-  plan.strip_rows = strip_rows(problem, machine, plan);
+  plan.strip_rows = strip_rows(problem, profile, plan);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;
-  const bool has_few_sums =
-      problem.batch_count() * problem.m * problem.n <= (plan.uses_dot_kernel ? 1024 : kFewSums);
+  const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums);
   const Index longest_run = 2048 * plan.chunk_depth;
   choose_slices(problem,
                 has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
@@ -156,9 +143,11 @@ void choose_blocks(const Problem& problem, const Machine& machine, Plan& plan) {
 
 }  // namespace
 
-void choose_blocking(const Problem& problem, const Machine& machine, Plan& plan) {
-  if (plan.uses_dot_kernel || !try_stream_path(problem, machine, plan))
-    choose_blocks(problem, machine, plan);
+void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan) {
+  if (plan.is_dot || !try_stream_path(problem, profile, plan))
+    choose_blocks(problem, profile, plan);
+  plan.prefetches_out = profile.prefetches_out &&
+                        problem.sum_count() * size_of(problem.accumulator) > profile.level2_bytes;
 }
 
 }  // namespace tilegemm::cpu

@@ -1,71 +1,51 @@
-#include "cpu/plan/cost.hpp"
-
+// Rough counts of the cycles that one core needs for a method.
 #include <algorithm>
+
+#include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
-constexpr double kCopyByte = 1.0 / 16;
-constexpr double kTransposeElement = 0.25;
-constexpr double kGatherElement = 1;
-constexpr double kPackCall = 100;
-constexpr double kLaneReduction = 3;
-constexpr double kMultiplyAddLatency = 4;
-
-double copy_cycles(const Matrix& matrix, Index rows, Index cols) {
-  double element = kGatherElement;
+double copy_cycles(const Profile& profile, const Matrix& matrix, Index rows, Index cols) {
+  const Index size = size_of(matrix.type);
+  double element = profile.gather_element;
   if (matrix.rows_contiguous() && cols >= 8) {
-    element = kCopyByte * as_double(size_of(matrix.type));
+    element = profile.copy_byte * as_double(size);
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
-    const Index size = size_of(matrix.type);
     const bool is_quick = suits_transposer(lesser(rows, cols), size,
                                            rows < cols ? matrix.col_stride : matrix.row_stride);
-    element =
-        std::max(is_quick ? kTransposeElement : kGatherElement, 2 * kCopyByte * as_double(size));
+    element = std::max(is_quick ? profile.transpose_element : profile.gather_element,
+                       2 * profile.copy_byte * as_double(size));
   }
-  return kPackCall + element * as_double(rows) * as_double(cols);
+  return profile.pack_call + element * as_double(rows) * as_double(cols);
 }
 
 }  // namespace
 
-double item_cycles(const Problem& problem, const Plan& plan) {
-  const Kernel& kernel = *plan.kernel;
-  const Index parts = reals_in(problem.accumulator);
-  const Index cols = problem.n * parts;
-  const Index depth = ceil_div(problem.k * parts, kernel.info().group);
+void estimate_cycles(const Problem& problem, const Profile& profile, Method& method) {
+  const Kernel& kernel = *method.kernel;
+  const Index reals = reals_in(problem.accumulator);
+  const Index cols = problem.n * reals;
+  const Index depth = ceil_div(problem.k * reals, kernel.group);
   const double rate = as_double(kernel.lanes_per_cycle);
-  double cycles = 0;
-  if (plan.uses_dot_kernel) {
-    // Loads, not multiplies, limit this kernel.
-    cycles = as_double(problem.m * cols) *
-             (1.4 * as_double(round_up(depth, kernel.vector_lanes)) / rate + kLaneReduction);
+  const auto& [a, b, c, bias, out] = problem.matrices;
+  if (method.is_dot) {
+    const double sum =
+        profile.load_bound_slowness * as_double(round_up(depth, kernel.vector_lanes)) / rate;
+    method.arithmetic_cycles = as_double(problem.m * cols) * (sum + profile.lane_reduction);
   } else {
-    const double narrow_tile = cols <= kernel.vector_lanes ? 1.4 : 1;
-    cycles = as_double(problem.m * round_up(cols, kernel.vector_lanes)) * as_double(depth + 2) *
-             narrow_tile / rate;
+    const double slowness = cols <= kernel.vector_lanes ? profile.load_bound_slowness : 1;
+    const double lanes = as_double(problem.m * round_up(cols, kernel.vector_lanes));
     // However small a tile is, each step waits for the one before.
-    cycles = std::max(cycles, kMultiplyAddLatency * as_double(depth));
+    method.arithmetic_cycles = std::max(lanes * as_double(depth + 2) * slowness / rate,
+                                        profile.multiply_add_latency * as_double(depth));
   }
-  const Matrices& matrices = problem.matrices;
-  if (plan.packs_a) cycles += copy_cycles(matrices[kA], problem.m, problem.k);
-  if (plan.packs_b) {
-    cycles += as_double(parts) * (plan.uses_dot_kernel
-                                      ? copy_cycles(matrices[kB].transposed(), problem.n, problem.k)
-                                      : copy_cycles(matrices[kB], problem.k, problem.n));
-  }
-  if (!plan.writes_out_directly) cycles += copy_cycles(matrices[kOut], problem.m, problem.n);
-  return cycles;
-}
-
-double estimate_cycles(const Problem& problem, const Plan& plan) {
-  double bytes = 0;
-  for (const Role role : {kA, kB, kOut}) {
-    bytes += as_double(problem.rows_of(role)) *
-             as_double(problem.cols_of(role) * size_of(problem.matrices[role].type));
-  }
-  constexpr double kKernelCall = 15;
-  return as_double(problem.batch_count()) *
-         (kKernelCall + std::max(item_cycles(problem, plan), bytes * kCopyByte));
+  method.a_packing_cycles = copy_cycles(profile, a, problem.m, problem.k);
+  method.b_packing_cycles =
+      as_double(reals) * (method.is_dot ? copy_cycles(profile, b.transposed(), problem.n, problem.k)
+                                        : copy_cycles(profile, b, problem.k, problem.n));
+  if (!method.writes_out_directly)
+    method.finishing_cycles = copy_cycles(profile, out, problem.m, problem.n);
 }
 
 }  // namespace tilegemm::cpu

@@ -1,135 +1,106 @@
-#include "cpu/plan/method.hpp"
+// The first step of planning: which kernel and loop, which way round, and what is packed.
+#include <algorithm>
 
-#include <limits>
-
-#include "cpu/plan/cost.hpp"
+#include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
-// For precision="fast", when `a` is Q8_0 with its blocks along K.
-const Kernel* scaled_kernel(const Problem& problem, const Machine& machine) {
+bool contains(TypeSet set, DType type) { return (set & set_of(type)) != 0; }
+
+bool accepts(const Kernel& kernel, const Problem& problem, const Profile& profile) {
+  const Accepts& wanted = kernel.accepts;
   const Matrix& a = problem.matrices[kA];
-  if (!problem.allows_shortcuts || problem.accumulator != DType::F32 || a.scales == nullptr ||
-      !a.rows_contiguous() || problem.k < kScaleBlock || problem.has_packed_b()) {
-    return nullptr;
-  }
-  const Kernel* in_quads = machine.vector_kernels[static_cast<int>(Format::Q8x4)];
-  return in_quads != nullptr ? in_quads : machine.vector_kernels[static_cast<int>(Format::Q8x2)];
-}
-
-// Whether the kernel could read rows of this matrix where they lie.
-bool is_readable(const Matrix& matrix, const Problem& problem, const Kernel& kernel) {
-  const FormatInfo& format = kernel.info();
-  if (format.group == 1) return matrix.holds_rows_of(problem.accumulator);
-  return matrix.holds_rows_of(format.element) && problem.k % format.group == 0 &&
-         kernel.depth_step == 1 && kernel.rebias == nullptr && !is_scaled(kernel.format);
-}
-
-bool streams_rows_of_b(const Problem& problem) {
-  return problem.m <= problem.n ? problem.m <= kFewRows && !problem.matrices[kB].cols_contiguous()
-                                : problem.n <= kFewRows && !problem.matrices[kA].rows_contiguous();
-}
-
-bool panels_suit(const Problem& problem, const Kernel& kernel) {
-  return !problem.has_packed_b() || problem.b_panels.cols == kernel.tile_cols;
-}
-
-bool can_read_b_in_place(const Problem& problem, const Plan& plan) {
-  if (is_complex(problem.accumulator) || !panels_suit(problem, *plan.kernel)) return false;
   const Matrix& b = problem.matrices[kB];
-  if (plan.uses_dot_kernel) return is_readable(b.transposed(), problem, *plan.kernel);
-  return plan.kernel->info().group == 1 && is_readable(b, problem, *plan.kernel);
+  if (!contains(wanted.a, a.type) || !contains(wanted.b, b.type)) return false;
+  if (lesser(problem.m, problem.n) < wanted.least_side || problem.k < wanted.least_depth)
+    return false;
+  if (wanted.needs_rows_to_repack && lesser(problem.m, problem.n) <= profile.few_rows) {
+    return problem.m <= problem.n ? b.cols_contiguous() : a.rows_contiguous();
+  }
+  return !wanted.is_shortcut || (a.rows_contiguous() && !problem.has_packed_b());
 }
 
-// The reader that would spare the streamed operand its packing, or Plain if there is none.
-Reader widening_reader(const Problem& problem, const Plan& plan) {
-  const Matrix& streamed = problem.matrices[plan.uses_dot_kernel ? kA : kB];
-  // With more rows, widening once costs less than widening for each tile.
-  const bool is_worthwhile =
-      plan.uses_dot_kernel || (problem.m <= kFewRows && panels_suit(problem, *plan.kernel));
-  if (!is_worthwhile || problem.accumulator != DType::F32 ||
-      !streamed.holds_rows_of(streamed.type)) {
-    return Reader::Plain;
+const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
+                           bool is_shortcut) {
+  const DType sum = problem.chunk_sum_type();
+  const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
+    return kernel->sum == sum && kernel->accepts.is_shortcut == is_shortcut &&
+           accepts(*kernel, problem, profile);
+  });
+  return found != kernels.end() ? *found : nullptr;
+}
+
+// Whether the loop can read an operand where it lies.
+bool reads_unpacked(const Problem& problem, const Method& method, const Loop& loop, Role role) {
+  const Matrix& matrix = problem.matrices[role];
+  if (!contains((role == kA ? loop.a : loop.b).unpacked_types, matrix.type) || matrix.swapped) {
+    return false;
   }
-  Plan candidate = plan;
-  if (streamed.type == DType::F16) candidate.reader = Reader::F16;
-  if (streamed.type == DType::BF16) candidate.reader = Reader::BF16;
-  if (streamed.scales != nullptr && problem.k >= kScaleBlock) candidate.reader = Reader::Q8;
-  return candidate.multiply() != nullptr ? candidate.reader : Reader::Plain;
+  if (role == kB && !method.is_dot) {
+    return matrix.rows_contiguous() &&
+           (!problem.has_packed_b() || problem.b_panels.cols == method.kernel->tile_cols);
+  }
+  const Index unit = method.kernel->group * block_length(matrix.type);
+  return (role == kA ? matrix.rows_contiguous() : matrix.cols_contiguous()) &&
+         (unit == 1 || problem.k % unit == 0);
+}
+
+Method method_with(const Problem& problem, const Profile& profile, const Kernel& kernel,
+                   bool is_dot) {
+  const std::span<const Loop> loops = is_dot ? kernel.dot : kernel.outer;
+  Method method{.kernel = &kernel, .loop = loops.data(), .is_dot = is_dot};
+  method.packs_a = !reads_unpacked(problem, method, loops[0], kA);
+  method.packs_b = !reads_unpacked(problem, method, loops[0], kB);
+  // With more rows, widening `b` once costs less than widening it for each tile.
+  if (bool& packs_streamed = is_dot ? method.packs_a : method.packs_b;
+      packs_streamed && (is_dot || problem.m <= profile.few_rows)) {
+    for (const Loop& widening : loops.subspan(1)) {
+      if (!reads_unpacked(problem, method, widening, is_dot ? kA : kB)) continue;
+      method.loop = &widening;
+      packs_streamed = false;
+    }
+  }
+  method.needs_range_guard = kernel.hazard == Hazard::FlushesBfloat16 ||
+                             (kernel.hazard == Hazard::OverflowsOnHugeScales &&
+                              info_of(problem.matrices[kA].type).scale_type == DType::F32);
+  method.out_can_hold_sums =
+      kernel.sum == problem.accumulator && same_bits(problem.result, kernel.sum) &&
+      problem.matrices[kOut].holds_rows_of(kernel.sum) && !problem.out_is_c();
+  method.writes_out_directly = method.out_can_hold_sums && problem.leaves_sums_alone();
+  return method;
 }
 
 }  // namespace
 
-const Kernel* choose_kernel(const Problem& problem, const Machine& machine) {
-  const DType a = problem.matrices[kA].type;
-  const DType b = problem.matrices[kB].type;
-  const auto best = [&](Format format) {
-    // Matrix units work in whole tiles, and need both operands packed.
-    const Kernel* matrix = machine.matrix_kernels[static_cast<int>(format)];
-    const bool fills_tiles = lesser(problem.m, problem.n) >= 16 && problem.k >= 32;
-    return matrix != nullptr && fills_tiles ? matrix
-                                            : machine.vector_kernels[static_cast<int>(format)];
-  };
-  const auto fits_int16 = [](DType type) { return size_of(type) == 1 || type == DType::I16; };
+Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
+  const Kernel& exact = *first_kernel(problem, kernels, profile, false);
+  Plan best{method_with(problem, profile, exact, false)};
 
-  const Kernel* grouped = nullptr;
-  switch (problem.multiplies_bytes() ? DType::I32 : problem.accumulator) {
-    case DType::I32:
-      if (size_of(a) == 1 && size_of(b) == 1) grouped = best(Format::I8x4);
-      if (grouped == nullptr && fits_int16(a) && fits_int16(b)) grouped = best(Format::I16x2);
-      return grouped != nullptr ? grouped : best(Format::I32);
-    case DType::I64: return best(Format::I64);
-    case DType::F32:
-      if (a == DType::BF16 && b == DType::BF16) grouped = best(Format::BF16x2);
-      // With a few rows, the float32 kernels are done with `b` before it could be packed in pairs.
-      if (grouped != nullptr && grouped->depth_step == 1 && streams_rows_of_b(problem)) {
-        grouped = nullptr;
-      }
-      return grouped != nullptr ? grouped : best(Format::F32);
-    case DType::C64: return best(Format::F32);
-    default: return best(Format::F64);
+  constexpr Index kTinySide = 32;
+  const bool is_tiny = problem.batch_rank == 0 && (problem.m | problem.n | problem.k) < kTinySide;
+  if (is_tiny && best.needs_no_scratch()) {
+    best.path = Path::Small;
+    best.chunk_depth = best.slice_depth = problem.k;
+    best.block_rows = best.strip_rows = problem.m;
+    best.block_cols = problem.n;
+    return best;
   }
-}
 
-Plan sketch(const Problem& problem, const Kernel* kernel, bool uses_dot_kernel) {
-  Plan plan{.kernel = kernel, .uses_dot_kernel = uses_dot_kernel};
-  plan.packs_a = !is_readable(problem.matrices[kA], problem, *kernel);
-  plan.packs_b = !can_read_b_in_place(problem, plan);
-  if (bool& packs_streamed = uses_dot_kernel ? plan.packs_a : plan.packs_b; packs_streamed) {
-    plan.reader = widening_reader(problem, plan);
-    packs_streamed = plan.reader == Reader::Plain;
-  }
-  const Matrix& out = problem.matrices[kOut];
-  plan.widens_sums = problem.multiplies_bytes() && problem.accumulator != DType::I32;
-  plan.needs_range_guard =
-      kernel->format == Format::BF16x2 ||
-      (is_scaled(kernel->format) && problem.matrices[kA].scales->type == DType::F32);
-  plan.out_can_hold_sums = same_bits(problem.result, problem.accumulator) &&
-                           out.holds_rows_of(problem.accumulator) && !problem.out_is_c() &&
-                           !plan.widens_sums;
-  plan.writes_out_directly = plan.out_can_hold_sums && problem.epilogue.is_identity();
-  return plan;
-}
-
-Plan cheapest_sketch(Problem& problem, const Machine& machine, const Kernel* kernel) {
-  constexpr Index kMaxDotCols = 16;
-  Plan best;
-  double least = std::numeric_limits<double>::infinity();
+  estimate_cycles(problem, profile, best);
+  if (problem.has_packed_b()) return best;
   for (const bool transposed : {false, true}) {
-    const auto consider = [&](const Plan& plan) {
-      if (const double cycles = item_cycles(problem, plan); cycles < least) {
-        least = cycles;
-        best = plan;
-        best.transposed = transposed;
-      }
+    const auto consider = [&](const Kernel& kernel, bool is_dot) {
+      Method method = method_with(problem, profile, kernel, is_dot);
+      method.transposed = transposed;
+      estimate_cycles(problem, profile, method);
+      if (method.cycles() < best.cycles()) static_cast<Method&>(best) = method;
     };
-    consider(sketch(problem, kernel, false));
-    if (kernel->dot.front() != nullptr && problem.n <= kMaxDotCols) {
-      consider(sketch(problem, kernel, true));
-    }
-    if (const Kernel* scaled = scaled_kernel(problem, machine)) {
-      consider(sketch(problem, scaled, false));
+    if (transposed) consider(exact, false);
+    if (!exact.dot.empty() && problem.n <= profile.most_dot_cols) consider(exact, true);
+    if (problem.allows_shortcuts) {
+      if (const Kernel* shortcut = first_kernel(problem, kernels, profile, true))
+        consider(*shortcut, false);
     }
     problem.transpose();
   }

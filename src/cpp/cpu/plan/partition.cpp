@@ -1,28 +1,49 @@
-#include "cpu/plan/partition.hpp"
-
+// The third step of planning: tasks for the threads.
 #include <algorithm>
 #include <limits>
+
+#include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
-// Handing work to a thread that is awake costs a few thousand cycles.
-constexpr double kCyclesPerThread = 12'000;
-// Short enough to even out threads of different speeds, long enough to hide what a task costs.
-constexpr double kCyclesPerTask = 30'000;
-
 // A block's sums wait in the thread's scratch memory between chunks of K.
 constexpr Index kBlockSumBytes = 2 * kMiB;
 
+// The whole batch, with the time that memory takes.
+double total_cycles(const Problem& problem, const Profile& profile, const Plan& plan) {
+  double bytes = 0;
+  for (const Role role : {kA, kB, kOut}) {
+    bytes += as_double(problem.rows_of(role)) *
+             as_double(problem.cols_of(role) * size_of(problem.matrices[role].type));
+  }
+  return as_double(problem.batch_count()) *
+         (profile.kernel_call + std::max(plan.cycles(), bytes * profile.copy_byte));
+}
+
+// Whole strips, and enough of them to hide the cost of claiming them.
+Index rows_to_share(const Problem& problem, const Profile& profile, const Plan& plan) {
+  // With many threads to a core, those that wait to help would take time from those that work.
+  if (plan.threads == 1 || plan.threads > 4 * profile.cores) return 0;
+  if (plan.path == Path::Small || plan.block_rows <= 2 * plan.strip_rows) return 0;
+  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
+                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
+  const double row_cycles = plan.total_cycles / as_double(passes) / as_double(problem.m);
+  const Index rows =
+      round_up(1 + static_cast<Index>(profile.task_cycles / row_cycles), plan.strip_rows);
+  return plan.block_rows > 2 * rows ? rows : 0;
+}
+
 }  // namespace
 
-void partition(const Problem& problem, double cycles, int max_threads, Plan& plan) {
+void partition(const Problem& problem, const Profile& profile, int max_threads, Plan& plan) {
+  const double cycles = plan.total_cycles = total_cycles(problem, profile, plan);
   const Kernel& kernel = *plan.kernel;
   const Index tile_rows = kernel.tile_rows;
   const Index tile_cols =
-      plan.uses_dot_kernel ? problem.n : kernel.tile_cols / reals_in(problem.accumulator);
+      plan.is_dot ? problem.n : kernel.tile_cols / reals_in(problem.accumulator);
   const Index threads =
-      static_cast<Index>(std::clamp(cycles / kCyclesPerThread, 1.0, 1.0 * max_threads));
+      static_cast<Index>(std::clamp(cycles / profile.thread_cycles, 1.0, 1.0 * max_threads));
   const Index items = problem.batch_count();
   const Index products = items * plan.slices;
   const auto tallest = [&](Index cols) {
@@ -71,22 +92,15 @@ void partition(const Problem& problem, double cycles, int max_threads, Plan& pla
   const Index blocks =
       ceil_div(problem.m, plan.block_rows) * ceil_div(problem.n, plan.block_cols) * plan.slices;
   if (items > 1 && blocks == 1) {
-    const double runs = std::max(cycles / kCyclesPerTask, as_double(threads));
+    const double runs = std::max(cycles / profile.task_cycles, as_double(threads));
     plan.block_items = static_cast<Index>(std::max(1.0, as_double(items) / runs + 0.999));
   }
   plan.strip_rows = lesser(plan.strip_rows, plan.block_rows);
   plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
-}
-
-Index rows_to_share(const Problem& problem, double cycles, Index cores, const Plan& plan) {
-  // With many threads to a core, those that wait to help would take time from those that work.
-  if (plan.threads == 1 || plan.threads > 4 * cores) return 0;
-  if (plan.path == Path::Small || plan.block_rows <= 2 * plan.strip_rows) return 0;
-  const Index passes = problem.batch_count() * ceil_div(problem.n, plan.block_cols) *
-                       ceil_div(greater(problem.k, 1), plan.chunk_depth);
-  const double row_cycles = cycles / as_double(passes) / as_double(problem.m);
-  const Index rows = round_up(1 + static_cast<Index>(kCyclesPerTask / row_cycles), plan.strip_rows);
-  return plan.block_rows > 2 * rows ? rows : 0;
+  const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) &&
+                           problem.n <= plan.block_cols && problem.k <= plan.chunk_depth;
+  if (is_one_call && plan.needs_no_scratch()) plan.path = Path::Small;
+  plan.shared_rows = rows_to_share(problem, profile, plan);
 }
 
 }  // namespace tilegemm::cpu

@@ -1,14 +1,10 @@
-// How a product is carried out on the CPU. Sizes count elements of the problem.
+// How a product is carried out on the CPU, and the steps that decide it. Sizes count elements.
 #pragma once
 
-#include <cstdint>
-
 #include "cpu/kernels/kernel.hpp"
+#include "cpu/plan/profile.hpp"
 
 namespace tilegemm::cpu {
-
-// Up to this many rows, reading `b` costs more than multiplying by it.
-inline constexpr Index kFewRows = 18;
 
 enum class Path : std::uint8_t {
   Small,    // One kernel call for each product, on the operands as they lie.
@@ -17,42 +13,82 @@ enum class Path : std::uint8_t {
   Dot,      // Few columns: `a` is read once, with vectors along K.
 };
 
-struct Plan {
+// The first step's choice: which loop, which way round, and which operands it needs packed.
+struct Method {
   const Kernel* kernel = nullptr;
-  Path path = Path::Blocked;
-  bool uses_dot_kernel = false;
-  Reader reader = Reader::Plain;
+  const Loop* loop = nullptr;
+  bool is_dot = false;
   bool transposed = false;  // The problem was restated as out' = b' a'.
   bool packs_a = false;
   bool packs_b = false;
-  bool widens_sums = false;  // The kernel sums each chunk in int32, for a wider accumulator.
-  bool needs_range_guard =
-      false;  // The kernel is right only for the values that RangeGuard passes.
+  bool needs_range_guard = false;
   bool out_can_hold_sums = false;
   bool writes_out_directly = false;  // It holds them, and they need no epilogue.
-  bool prefetches_b = false;         // The kernel fetches the next chunk as it multiplies.
-  bool prefetches_out = false;
 
-  // These fix the order of each sum, so they never depend on the thread count. A slice of K is
-  // summed one chunk at a time; then the slices are added up in order.
+  // Rough counts for one product of the batch, on one core.
+  double arithmetic_cycles = 0;
+  double a_packing_cycles = 0;
+  double b_packing_cycles = 0;
+  double finishing_cycles = 0;
+
+  [[nodiscard]] double cycles() const {
+    return arithmetic_cycles + (packs_a ? a_packing_cycles : 0) + (packs_b ? b_packing_cycles : 0) +
+           finishing_cycles;
+  }
+
+  // Null if the loop reads the operand just as it lies.
+  [[nodiscard]] const Packer* packer(Role role) const {
+    const Input& input = role == kA ? loop->a : loop->b;
+    return (role == kA ? packs_a : packs_b) ? input.packer : input.if_unpacked;
+  }
+
+  [[nodiscard]] bool needs_no_scratch() const {
+    return packer(kA) == nullptr && packer(kB) == nullptr && writes_out_directly &&
+           !needs_range_guard;
+  }
+};
+
+struct Plan : Method {
+  // The second step, blocking, fixes the order of each sum, so it never sees the thread count. A
+  // slice of K is summed one chunk at a time; then the slices are added up in order.
+  Path path = Path::Blocked;
+  bool prefetches_b = false;  // The kernel fetches the next chunk as it multiplies.
+  bool prefetches_out = false;
   Index chunk_depth = 0;
   Index slice_depth = 0;
   Index slices = 1;
+  Index strip_rows = 0;  // Rows of `a` packed, multiplied and finished at a time.
 
-  // A task is one slice of one block of the result, for a run of the batch.
+  // The third step, partition, changes no bit of the result. A task is one slice of one block of
+  // the result, for a run of the batch. Blocking leaves `block_cols` at the most that the caches
+  // allow.
   Index block_rows = 0;
   Index block_cols = 0;
   Index block_items = 1;
-  Index strip_rows = 0;   // Rows of `a` packed, multiplied and finished at a time.
   Index shared_rows = 0;  // Rows that an idle thread takes from a busy one at a time; 0 for none.
   int threads = 1;
+  double total_cycles = 0;
 
   // Whether sums wait in scratch memory, for the next chunk of K or for the epilogue.
   [[nodiscard]] bool keeps_sums(Index k) const { return k > chunk_depth || !writes_out_directly; }
-
-  [[nodiscard]] Multiply multiply() const {
-    return (uses_dot_kernel ? kernel->dot : kernel->outer)[static_cast<int>(reader)];
-  }
 };
+
+using Kernels = std::span<const Kernel* const>;
+
+// The first step gives a whole plan, on the Small path, if the product is too tiny to repay more.
+Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile);
+void estimate_cycles(const Problem& problem, const Profile& profile, Method& method);
+void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan);
+void partition(const Problem& problem, const Profile& profile, int max_threads, Plan& plan);
+
+// Depends on nothing but its arguments. It may transpose `problem`, which must not be empty.
+inline Plan make_plan(Problem& problem, Kernels kernels, const Profile& profile, int max_threads) {
+  Plan plan = choose_method(problem, kernels, profile);
+  if (plan.path != Path::Small) {
+    choose_blocking(problem, profile, plan);
+    partition(problem, profile, max_threads, plan);
+  }
+  return plan;
+}
 
 }  // namespace tilegemm::cpu

@@ -1,17 +1,16 @@
-#include "cpu/run/driver.hpp"
-
+// Cuts a product into tasks, chunks and strips, and calls the packers and the kernel on them.
+#include <cassert>
 #include <optional>
 
 #include "core/thread_pool.hpp"
 #include "core/work_sharing.hpp"
 #include "cpu/pack/copy_matrix.hpp"
-#include "cpu/pack/packing.hpp"
 #include "cpu/run/epilogue.hpp"
 #include "cpu/run/float_mode.hpp"
 #include "cpu/run/range_guard.hpp"
+#include "cpu/run/run.hpp"
 #include "cpu/run/scratch.hpp"
 #include "cpu/run/slice_sums.hpp"
-#include "cpu/run/unpacked.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -23,7 +22,6 @@ class Tasks {
       : problem_(problem),
         plan_(plan),
         functions_(functions),
-        packer_(problem, plan, functions),
         guard_(problem, plan, functions),
         sum_size_(size_of(problem.accumulator)),
         items_(problem.batch_count()),
@@ -52,7 +50,7 @@ class Tasks {
     Index depth = 0;
     bool is_first = false;
     bool is_last = false;
-    Block block{};
+    KernelCall call{};
   };
 
   // What one thread works with.
@@ -82,15 +80,49 @@ class Tasks {
   [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
   [[nodiscard]] bool shares_rows() const { return plan_.shared_rows > 0; }
 
+  [[nodiscard]] bool widens_sums() const { return plan_.kernel->sum != problem_.accumulator; }
+
+  [[nodiscard]] Index buffer_bytes(Role role, Index lines) const {
+    const Packer* packer = plan_.packer(role);
+    return packer != nullptr ? packer->bytes(*plan_.kernel, lines, plan_.chunk_depth) : 0;
+  }
+
+  // Rows of `a` or columns of `b`, as the kernel reads them.
+  Operand load(Role role, const Chunk& chunk, Index first, Index lines, std::byte* buffer) const {
+    const Matrix operand =
+        (role == kA ? chunk.item[kA] : chunk.item[kB].transposed()).at(0, chunk.k);
+    const PackJob job{problem_, *plan_.kernel, functions_,  role,  operand,
+                      first,    lines,         chunk.depth, buffer};
+    const Packer* packer = plan_.packer(role);
+    if (packer == nullptr) return unpacked_operand(problem_, plan_, role, job.at(0, 0));
+    assert(reinterpret_cast<Index>(buffer) % kCacheLine == 0);
+    assert(packer->bytes(job.kernel, lines, job.depth) <=
+           buffer_bytes(role, role == kA ? plan_.strip_rows : plan_.block_cols));
+    return packer->pack(job);
+  }
+
+  // The driver's side of kernels/kernel.hpp.
+  void check_contract([[maybe_unused]] const KernelCall& call) const {
+    [[maybe_unused]] const Kernel& kernel = *plan_.kernel;
+    assert(kernel.sum == problem_.chunk_sum_type());
+    assert((kernel.accepts.a & set_of(problem_.matrices[kA].type)) != 0);
+    assert((kernel.accepts.b & set_of(problem_.matrices[kB].type)) != 0);
+    assert(!kernel.accepts.is_shortcut || problem_.allows_shortcuts);
+    assert(call.rows > 0 && call.cols > 0 && call.depth % kernel.depth_step == 0);
+    assert(call.depth <= kernel.lanes_for(kMaxChunkDepth));
+    assert(call.rows == 1 || std::abs(call.sums_stride) >= call.cols * kernel.lane_size());
+    assert(call.addend != call.sums || call.addend_stride == call.sums_stride);
+  }
+
   void multiply(TaskSource& source, WorkSharing<Chunk>& sharing) const {
     const StandardFloatMode mode;
-    const Index a_bytes = packer_.a_bytes(plan_.strip_rows, plan_.chunk_depth);
-    const Index b_bytes = packer_.b_bytes(plan_.chunk_depth, plan_.block_cols);
+    const Index a_bytes = buffer_bytes(kA, plan_.strip_rows);
+    const Index b_bytes = buffer_bytes(kB, plan_.block_cols);
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
     const Index sum_bytes =
         plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
     const Index widening_bytes =
-        plan_.widens_sums ? plan_.strip_rows * plan_.block_cols * (sum_size_ + 4) : 0;
+        widens_sums() ? plan_.strip_rows * plan_.block_cols * (sum_size_ + 4) : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) +
                     Scratch::footprint(sum_bytes) + widening_bytes);
     Worker worker{source, scratch.take(a_bytes), scratch.take(b_bytes), scratch.take(sum_bytes),
@@ -107,7 +139,7 @@ class Tasks {
       place.item = task / plan_.slices * plan_.block_items;
       const Index last = lesser(place.item + plan_.block_items, items_);
       if (plan_.path == Path::Small) {
-        multiply_in_place(problem_, plan_, place.item, last);
+        multiply_unpacked(problem_, plan_, place.item, last);
         source.checkpoint((last - place.item) * (problem_.m * problem_.n * problem_.k + 1000));
         continue;
       }
@@ -125,21 +157,20 @@ class Tasks {
                 .cols = lesser(plan_.block_cols, problem_.n - place.col),
                 .k = first,
                 .sums = worker.sums};
-    chunk.block.cols = chunk.cols * reals_in(problem_.accumulator);
+    chunk.call.cols = chunk.cols * reals_in(problem_.accumulator);
     do {  // An empty K still gives one chunk, of zeros.
       chunk.depth = lesser(plan_.chunk_depth, end - chunk.k);
       chunk.is_first = chunk.k == first;
       chunk.is_last = chunk.k + chunk.depth == end;
-      chunk.block.depth = packer_.lanes(chunk.depth);
-      packer_.load_b(chunk.item[kB], chunk.k, place.col, chunk.depth, chunk.cols, worker.b,
-                     chunk.block);
+      chunk.call.depth = plan_.kernel->lanes_for(chunk.depth);
+      chunk.call.b = load(kB, chunk, place.col, chunk.cols, worker.b);
       if (worker.sharing) {
         worker.sharing->share(chunk, ceil_div(chunk.rows, plan_.shared_rows),
                               shared_rows_runner(worker));
       } else {
         multiply_rows(chunk, 0, chunk.rows, worker);
       }
-      if (plan_.needs_range_guard && place.row == 0) guard_.check_b(chunk.block);
+      if (plan_.needs_range_guard && place.row == 0) guard_.check_b(chunk.call);
       chunk.k += chunk.depth;
     } while (chunk.k < end);
   }
@@ -147,9 +178,9 @@ class Tasks {
   // Packed weights are fetched a panel ahead, by the first strip to read them. Any other `b` is
   // fetched a chunk ahead, where it lies.
   [[nodiscard]] Lookahead lookahead(const Chunk& chunk, Index strip, Index rows) const {
-    const Block& block = chunk.block;
+    const KernelCall& call = chunk.call;
     if (problem_.has_packed_b() && !plan_.packs_b && strip == 0) {
-      return {block.b + block.b_panel_stride, block.b_stride, block.b_panel_stride, 0, rows};
+      return {call.b.data + call.b.panel_stride, call.b.stride, call.b.panel_stride, 0, rows};
     }
     if (!plan_.prefetches_b || chunk.is_last) return {};
     const Matrix next = chunk.item[kB].at(chunk.k + chunk.depth, chunk.place.col);
@@ -167,63 +198,62 @@ class Tasks {
     const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly &&
                                  plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
 
-    Block block = chunk.block;
-    block.addend_stride = row_bytes;
+    KernelCall call = chunk.call;
+    call.addend_stride = row_bytes;
     for (Index strip = first; strip < end; strip += plan_.strip_rows) {
       const Index row = place.row + strip;
       std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
-      block.rows = lesser(plan_.strip_rows, end - strip);
-      block.ahead = lookahead(chunk, strip, block.rows);
-      block.addend = chunk.is_first ? nullptr : running;
-      block.sums = running;
-      block.sums_stride = row_bytes;
+      call.rows = lesser(plan_.strip_rows, end - strip);
+      call.ahead = lookahead(chunk, strip, call.rows);
+      call.addend = chunk.is_first ? nullptr : running;
+      call.sums = running;
+      call.sums_stride = row_bytes;
       if (chunk.is_last && plan_.slices > 1) {
-        block.sums = slice_sums_.at({place.item, place.slice, row, place.col});
-        block.sums_stride = slice_sums_.row_stride();
+        call.sums = slice_sums_.at({place.item, place.slice, row, place.col});
+        call.sums_stride = slice_sums_.row_stride();
       } else if (chunk.is_last && (plan_.writes_out_directly || finishes_in_out)) {
-        block.sums = item[kOut].at(row, place.col).data();
-        block.sums_stride = item[kOut].row_stride;
-        block.prefetches_sums = plan_.prefetches_out;
+        call.sums = item[kOut].at(row, place.col).data();
+        call.sums_stride = item[kOut].row_stride;
+        call.prefetches_sums = plan_.prefetches_out;
       }
-      packer_.load_a(item[kA].at(row, chunk.k), block.rows, chunk.depth, worker.a, block);
-      worker.source.checkpoint(block.rows * (chunk.cols + 16) * (chunk.depth + 16));
-      if (!only_checks_range_) multiply_strip(block, worker);
-      if (plan_.needs_range_guard) guard_.check_a(block, place.col, !only_checks_range_);
+      call.a = load(kA, chunk, row, call.rows, worker.a);
+      worker.source.checkpoint(call.rows * (chunk.cols + 16) * (chunk.depth + 16));
+      if (!only_checks_range_) multiply_strip(call, worker);
+      if (plan_.needs_range_guard) guard_.check_a(call, place.col, !only_checks_range_);
       if (only_checks_range_) continue;
       if (chunk.is_last && finishes_in_out) {
-        finish_in_out(problem_, functions_, item, row, place.col, block.rows, chunk.cols);
+        finish_in_out(problem_, functions_, item, row, place.col, call.rows, chunk.cols);
       } else if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
-        finish_sums(problem_, functions_, item, row, place.col, running, block.rows, chunk.cols);
+        finish_sums(problem_, functions_, item, row, place.col, running, call.rows, chunk.cols);
       }
     }
   }
 
-  void multiply_strip(const Block& block, const Worker& worker) const {
-    if (!plan_.widens_sums) {
-      plan_.multiply()(block);
+  void multiply_strip(const KernelCall& call, const Worker& worker) const {
+    check_contract(call);
+    if (!widens_sums()) {
+      plan_.loop->multiply(call);
       return;
     }
     const DType type = problem_.accumulator;
-    const Matrix wide = Matrix::rows_at(worker.widening, block.cols * sum_size_, type);
-    const Matrix narrow =
-        Matrix::rows_at(wide.at(block.rows, 0).data(), block.cols * 4, DType::I32);
-    Block exact = block;
+    const Matrix wide = Matrix::rows_at(worker.widening, call.cols * sum_size_, type);
+    const Matrix narrow = Matrix::rows_at(wide.at(call.rows, 0).data(), call.cols * 4, DType::I32);
+    KernelCall exact = call;
     exact.addend = nullptr;
     exact.sums = narrow.data();
     exact.sums_stride = narrow.row_stride;
-    plan_.multiply()(exact);
-    copy_matrix(functions_, narrow, wide, block.rows, block.cols);
-    if (block.addend != nullptr) {
-      functions_.sum_functions(type).add(wide.data(), block.rows * block.cols, block.addend, {});
+    plan_.loop->multiply(exact);
+    copy_matrix(functions_, narrow, wide, call.rows, call.cols);
+    if (call.addend != nullptr) {
+      functions_.sum_functions(type).add(wide.data(), call.rows * call.cols, call.addend, {});
     }
-    copy_matrix(functions_, wide, Matrix::rows_at(block.sums, block.sums_stride, type), block.rows,
-                block.cols);
+    copy_matrix(functions_, wide, Matrix::rows_at(call.sums, call.sums_stride, type), call.rows,
+                call.cols);
   }
 
   const Problem& problem_;
   const Plan& plan_;
   const VectorFunctions& functions_;
-  Packer packer_;
   mutable RangeGuard guard_;
   bool only_checks_range_ = false;
   Index sum_size_;
@@ -238,7 +268,7 @@ class Tasks {
 void run(const Problem& problem, const Plan& plan, const VectorFunctions& functions) {
   if (plan.path == Path::Small && problem.batch_rank == 0) {
     const StandardFloatMode mode;
-    multiply_in_place(problem, plan, 0, 1);
+    multiply_unpacked(problem, plan, 0, 1);
   } else {
     Tasks(problem, plan, functions).run();
   }

@@ -19,23 +19,23 @@ struct Piece {
   std::byte* sums;
 };
 
-void apply_arithmetic(const Problem& problem, const VectorFunctions& functions,
+void apply_arithmetic(const Epilogue& epilogue, const VectorFunctions& functions,
                       const Matrices& item, const Piece& piece) {
-  const Epilogue& epilogue = problem.epilogue;
-  const SumFunctions& arithmetic = functions.sum_functions(problem.accumulator);
+  const SumFunctions& arithmetic = functions.sum_functions(epilogue.accumulator);
   const Index count = piece.rows * piece.cols;
-  const Index row_bytes = piece.cols * size_of(problem.accumulator);
+  const Index row_bytes = piece.cols * size_of(epilogue.accumulator);
   const auto add = [&](Role role, const Scalar& factor) {
     const Matrix terms = item[role].at(piece.row, piece.col);
-    if (terms.holds_rows_of(problem.accumulator) && row_bytes >= 4 * kCacheLine) {
+    if (terms.holds_rows_of(epilogue.accumulator) && row_bytes >= 4 * kCacheLine) {
       for (Index row = 0; row < piece.rows; ++row) {
         arithmetic.add(piece.sums + row * row_bytes, piece.cols, terms.at(row, 0).data(), factor);
       }
       return;
     }
     alignas(kCacheLine) std::array<std::byte, kPieceBytes> converted;
-    copy_matrix(functions, terms, Matrix::rows_at(converted.data(), row_bytes, problem.accumulator),
-                piece.rows, piece.cols);
+    copy_matrix(functions, terms,
+                Matrix::rows_at(converted.data(), row_bytes, epilogue.accumulator), piece.rows,
+                piece.cols);
     arithmetic.add(piece.sums, count, converted.data(), factor);
   };
 
@@ -47,52 +47,52 @@ void apply_arithmetic(const Problem& problem, const VectorFunctions& functions,
   }
 }
 
-void write_out(const Problem& problem, const VectorFunctions& functions, const Matrix& out,
+void write_out(const Epilogue& epilogue, const VectorFunctions& functions, const Matrix& out,
                const Piece& piece) {
   const auto dense = [&](const std::byte* data, DType type) {
     return Matrix::rows_at(data, piece.cols * size_of(type), type);
   };
   // Unsigned results must stay unsigned in a later cast.
   Matrix values =
-      dense(piece.sums,
-            same_bits(problem.accumulator, problem.result) ? problem.result : problem.accumulator);
+      dense(piece.sums, same_bits(epilogue.accumulator, epilogue.result) ? epilogue.result
+                                                                         : epilogue.accumulator);
   alignas(kCacheLine) std::array<std::byte, kPieceBytes> rounded;
-  if (values.type != problem.result && out.type != problem.result) {
-    copy_matrix(functions, values, dense(rounded.data(), problem.result), piece.rows, piece.cols);
-    values = dense(rounded.data(), problem.result);
+  if (values.type != epilogue.result && out.type != epilogue.result) {
+    copy_matrix(functions, values, dense(rounded.data(), epilogue.result), piece.rows, piece.cols);
+    values = dense(rounded.data(), epilogue.result);
   }
   copy_matrix(functions, values, out.at(piece.row, piece.col), piece.rows, piece.cols);
 }
 
 }  // namespace
 
-void finish_in_out(const Problem& problem, const VectorFunctions& functions, const Matrices& item,
+void finish_in_out(const Epilogue& epilogue, const VectorFunctions& functions, const Matrices& item,
                    Index row, Index col, Index rows, Index cols) {
-  const Index piece_cols = kPieceBytes / size_of(problem.accumulator);
+  const Index piece_cols = kPieceBytes / size_of(epilogue.accumulator);
   for (Index r = row; r < row + rows; ++r) {
     for (Index c = col; c < col + cols; c += piece_cols) {
-      apply_arithmetic(problem, functions, item,
+      apply_arithmetic(epilogue, functions, item,
                        {r, c, 1, lesser(piece_cols, col + cols - c), item[kOut].at(r, c).data()});
     }
   }
 }
 
-void finish_sums(const Problem& problem, const VectorFunctions& functions, const Matrices& item,
+void finish_sums(const Epilogue& epilogue, const VectorFunctions& functions, const Matrices& item,
                  Index row, Index col, std::byte* sums, Index rows, Index cols) {
-  const Index size = size_of(problem.accumulator);
+  const Index size = size_of(epilogue.accumulator);
   const Index piece_cols = lesser(cols, kPieceBytes / size);
   const Index piece_rows = kPieceBytes / size / piece_cols;
   // A transposed `out` is written in whole squares, after the arithmetic on all the rows.
-  const bool writes_at_end = !item[kOut].rows_contiguous() && item[kOut].type == problem.result;
+  const bool writes_at_end = !item[kOut].rows_contiguous() && item[kOut].type == epilogue.result;
   for (Index r = 0; r < rows; r += piece_rows) {
     for (Index c = 0; c < cols; c += piece_cols) {
       const Piece piece{row + r, col + c, lesser(piece_rows, rows - r),
                         lesser(piece_cols, cols - c), sums + (r * cols + c) * size};
-      apply_arithmetic(problem, functions, item, piece);
-      if (!writes_at_end) write_out(problem, functions, item[kOut], piece);
+      apply_arithmetic(epilogue, functions, item, piece);
+      if (!writes_at_end) write_out(epilogue, functions, item[kOut], piece);
     }
   }
-  if (writes_at_end) write_out(problem, functions, item[kOut], {row, col, rows, cols, sums});
+  if (writes_at_end) write_out(epilogue, functions, item[kOut], {row, col, rows, cols, sums});
 }
 
 }  // namespace tilegemm::cpu

@@ -32,34 +32,33 @@ bool any_of(const std::byte* data, Index count, const Test& test) {
 
 }  // namespace
 
-void RangeGuard::check_a(const Block& block, Index col, bool has_sums) {
-  if (is_scaled(plan_.kernel->format)) {
+void RangeGuard::check_a(const KernelCall& call, Index col, bool has_sums) {
+  if (plan_.kernel->hazard == Hazard::OverflowsOnHugeScales) {
     const auto is_huge = [](float scale) { return std::abs(scale) > kLargestScale; };
-    if (col == 0 &&
-        any_of<float>(block.a_scales, block.rows * block.a_scales_stride / 4, is_huge)) {
+    if (col == 0 && any_of<float>(call.a.scales, call.rows * call.a.scales_stride / 4, is_huge)) {
       throw OutOfKernelRange();
     }
   } else if (trusts_large_sums_ && has_sums) {
     const auto is_tiny = [](float sum) { return !(std::abs(sum) >= kLeastTrustedSum); };
-    for (Index row = 0; row < block.rows; ++row) {
-      if (!any_of<float>(block.sums + row * block.sums_stride, block.cols, is_tiny)) continue;
-      check_bfloat16(kA, block.a + row * block.a_stride, 0, 1, block.depth);
+    for (Index row = 0; row < call.rows; ++row) {
+      if (!any_of<float>(call.sums + row * call.sums_stride, call.cols, is_tiny)) continue;
+      check_bfloat16(kA, call.a.data + row * call.a.stride, 0, 1, call.depth);
     }
   } else if (col == 0) {
-    check_bfloat16(kA, block.a, block.a_stride, block.rows, block.depth);
+    check_bfloat16(kA, call.a.data, call.a.stride, call.rows, call.depth);
   }
 }
 
-void RangeGuard::check_b(const Block& block) {
-  if (is_scaled(plan_.kernel->format)) return;
-  if (plan_.uses_dot_kernel) {
-    check_bfloat16(kB, block.b, block.b_stride, block.cols, block.depth);
+void RangeGuard::check_b(const KernelCall& call) {
+  if (plan_.kernel->hazard == Hazard::OverflowsOnHugeScales) return;
+  if (plan_.is_dot) {
+    check_bfloat16(kB, call.b.data, call.b.stride, call.cols, call.depth);
     return;
   }
   const Index width = plan_.kernel->tile_cols;
-  for (Index col = 0; col < block.cols; col += width) {
-    check_bfloat16(kB, block.b + col / width * block.b_panel_stride, block.b_stride, block.depth,
-                   lesser(width, block.cols - col));
+  for (Index col = 0; col < call.cols; col += width) {
+    check_bfloat16(kB, call.b.data + col / width * call.b.panel_stride, call.b.stride, call.depth,
+                   lesser(width, call.cols - col));
   }
 }
 

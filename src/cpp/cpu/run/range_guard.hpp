@@ -20,9 +20,9 @@ class RangeGuard {
         functions_(functions),
         trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
 
-  // `col` is the block's first column. It `has_sums` once the kernel has run on it.
-  void check_a(const Block& block, Index col, bool has_sums);
-  void check_b(const Block& block);
+  // `col` is the call's first column. It `has_sums` once the kernel has run on it.
+  void check_a(const KernelCall& call, Index col, bool has_sums);
+  void check_b(const KernelCall& call);
 
  private:
   void check_bfloat16(Role role, const std::byte* data, Index stride, Index lines, Index lanes);

@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/functions.hpp"
 #include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
@@ -171,9 +171,10 @@ struct Converter {
   static RowFunction find(DType from, DType to) {
     return [&]<int... I>(std::integer_sequence<int, I...>) {
       static constexpr RowFunction kTable[]{
-          function<static_cast<DType>(I / kDTypeCount), static_cast<DType>(I % kDTypeCount)>()...};
-      return kTable[static_cast<int>(from) * kDTypeCount + static_cast<int>(to)];
-    }(std::make_integer_sequence<int, kDTypeCount * kDTypeCount>{});
+          function<static_cast<DType>(I / kElementTypeCount),
+                   static_cast<DType>(I % kElementTypeCount)>()...};
+      return kTable[static_cast<int>(from) * kElementTypeCount + static_cast<int>(to)];
+    }(std::make_integer_sequence<int, kElementTypeCount * kElementTypeCount>{});
   }
 };
 

@@ -1,7 +1,7 @@
 // Finds how small the values of a bfloat16 operand get.
 #pragma once
 
-#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/functions.hpp"
 #include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {

@@ -7,7 +7,7 @@ namespace tilegemm::cpu {
 
 template <class Isa>
 Index spin_multiply_adds(Index steps) {
-  using K = Microkernel<Isa, Format::F32>;
+  using K = PlainLanes<Isa, float, DType::F32>;
   using Vector = K::Vector;
   constexpr int kChains = K::kRows * K::kVectors;
   volatile float opaque = 0.73F;  // Keeps the compiler from folding or dropping the loop.

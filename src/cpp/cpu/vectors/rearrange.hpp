@@ -1,7 +1,7 @@
 // The shuffles that packing is made of.
 #pragma once
 
-#include "cpu/kernels/kernel.hpp"
+#include "cpu/vectors/functions.hpp"
 #include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {

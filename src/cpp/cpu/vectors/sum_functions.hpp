@@ -1,8 +1,8 @@
 // The arithmetic of the epilogue, on runs of sums.
 #pragma once
 
-#include "cpu/kernels/kernel.hpp"
 #include "cpu/vectors/activation.hpp"
+#include "cpu/vectors/functions.hpp"
 #include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
@@ -63,7 +63,7 @@ class SumArithmetic {
 
   static void activate(std::byte* sums, Index count, Activation activation) {
     if constexpr (std::is_floating_point_v<T> && !IsComplex) {
-      unroll<static_cast<int>(Activation::Silu)>(TILEGEMM_UNROLLED(i) {
+      unroll<kActivationCount - 1>(TILEGEMM_UNROLLED(i) {
         constexpr auto kCandidate = static_cast<Activation>(i + 1);
         if (activation != kCandidate) return;
         for_vectors(sums, sums, count, [](Vector sum, Vector) __attribute__((always_inline)) {

@@ -1,7 +1,7 @@
 // Vectors of any width, and the traits that an instruction set starts from.
 //
-// Everything in kernels/ is a template over an instruction set, even where it does not use it: the
-// linker would otherwise merge copies compiled for different CPUs.
+// Everything that arch/ compiles is a template over an instruction set, even where it does not use
+// it: the linker would otherwise merge copies compiled for different CPUs.
 #pragma once
 
 #include <bit>

@@ -1,10 +1,8 @@
-#include "vulkan/plan/blocking.hpp"
-
-#include <algorithm>
+// Cuts work into blocks that respect every limit of a device, by halving one axis at a time.
 #include <cstdlib>
-#include <optional>
 
 #include "core/errors.hpp"
+#include "vulkan/families/family.hpp"
 
 namespace tilegemm::vulkan {
 namespace {
@@ -12,154 +10,160 @@ namespace {
 // Shaders index with 32 bits.
 constexpr Index kMaxIndex = Index{1} << 30;
 
+// The limits on memory, which hold for any operation.
 class Blocker {
  public:
-  Blocker(const Problem& problem, const Description& device, Plan& plan)
-      : problem_(problem),
-        device_(device),
-        plan_(plan),
-        block_(plan.block),
-        // A bound range is rounded outwards at both ends.
-        range_(lesser(device.buffer_range, 2 * kMaxIndex) - kBufferAlignment -
-               (problem.is_quantised() ? kQ8Alignment : kBufferAlignment)),
-        temporary_bytes_(
-            std::min({range_, device.max_allocation, device.memory_bytes / 8, 256 * kMiB})) {}
+  Blocker(const Gpu& gpu, const Extents& extents) : block(extents), gpu_(gpu) {}
 
-  void run() {
-    block_ = extents_of(problem_);
-    while (const std::optional<Axis> axis = axis_to_halve()) halve(*axis);
+  // A matrix `has_dense_copy` if its blocks pass through a buffer of their own.
+  void add(const View& view, bool has_dense_copy) {
+    views_[count_++] = {view, has_dense_copy};
+    alignment_ = greater(alignment_, view.alignment());
   }
+
+  // A bound range is rounded outwards at both ends.
+  [[nodiscard]] Index range() const {
+    return lesser(gpu_.buffer_range, 2 * kMaxIndex) - kBufferAlignment - alignment_;
+  }
+  [[nodiscard]] Index temporary_bytes() const {
+    return std::min({range(), gpu_.max_allocation, gpu_.memory_bytes / 8, 256 * kMiB});
+  }
+
+  [[nodiscard]] std::optional<Axis> axis_past_memory() const {
+    for (const Axis axis : kAxes) {
+      if (block[axis] > kMaxIndex) return axis;
+    }
+    for (const auto& [view, has_dense_copy] : std::span(views_).first(count_)) {
+      if (!view.is_on_host() && view.span(block).size() > range()) return widest_axis(view);
+      if (has_dense_copy && view.dense_size(block) > temporary_bytes())
+        return axis_to_copy_less(view);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Axis> batch_axis() const {
+    if (items_in(block) == 1) return std::nullopt;
+    return block[kOuterBatch] > 1 ? kOuterBatch : kInnerBatch;
+  }
+
+  // Whole steps keep every block but the last on the shaders that have no edges to check.
+  [[nodiscard]] Index half_of(Axis axis, Index step) const {
+    Index finest = 1;  // A cut never falls inside a block of weights.
+    for (const auto& [view, _] : std::span(views_).first(count_)) {
+      if (view.minor_axis() == axis) finest = greater(finest, block_length(view.type));
+    }
+    if (block[axis] <= finest) {
+      throw DeviceError(gpu_.name + " has too little memory for any block of this product");
+    }
+    return round_up(ceil_div(block[axis], 2), greater(block[axis] > step ? step : 1, finest));
+  }
+
+  Extents block;
 
  private:
-  [[nodiscard]] Index items() const { return block_[kOuterBatch] * block_[kInnerBatch]; }
-
-  [[nodiscard]] std::optional<Axis> axis_to_halve() const {
-    for (const Axis axis : kAxes) {
-      if (block_[axis] > kMaxIndex) return axis;
-    }
-    for (const Role role : kRoles) {
-      if (!problem_.uses(role)) continue;
-      const View view = View::of(problem_, role);
-      if (!view.is_on_host() && view.span(block_).size() > range_) return widest_axis(view);
-      const bool is_staged = view.is_on_host() || plan_.realigns[role];
-      if (is_staged && view.densified(block_).span(block_).size() > temporary_bytes_) {
-        return axis_to_stage_less(view);
-      }
-    }
-    if (const std::optional<Axis> axis = axis_past_grid()) return axis;
-
-    const Index partial_bytes = plan_.slices * quads_in(block_) * 4 * size_of(problem_.accumulator);
-    if (plan_.needs_partial_sums(problem_.k) && partial_bytes > temporary_bytes_) {
-      return axis_of_less_work();
-    }
-    if (work_of(problem_, plan_, block_) > work_limit(device_)) return axis_of_less_work();
-    return axis_to_overlap_copies();
-  }
-
   [[nodiscard]] Axis widest_axis(const View& view) const {
     return std::ranges::max(
-        kAxes, {}, [&](Axis axis) { return (block_[axis] - 1) * std::abs(view.strides[axis]); });
+        kAxes, {}, [&](Axis axis) { return (block[axis] - 1) * std::abs(view.strides[axis]); });
   }
 
   // Cutting K makes the other operand travel again for each block, so it comes late.
-  [[nodiscard]] Axis axis_to_stage_less(const View& view) const {
+  [[nodiscard]] Axis axis_to_copy_less(const View& view) const {
     for (const Axis axis : {kOuterBatch, kInnerBatch}) {
-      if (block_[axis] > 1 && view.strides[axis] != 0) return axis;
+      if (block[axis] > 1 && view.strides[axis] != 0) return axis;
     }
     const auto weight = [&](Axis axis) {
-      if (view.strides[axis] == 0 || block_[axis] == 1) return Index{0};
-      return block_[axis] * (axis == kK ? 1 : 16);
+      if (view.strides[axis] == 0 || block[axis] == 1) return Index{0};
+      return block[axis] * (axis == kK ? 1 : 16);
     };
     return std::ranges::max({kM, kN, kK}, {}, weight);
   }
 
-  [[nodiscard]] Axis axis_of_less_work() const {
-    if (items() > 1) return block_[kOuterBatch] > 1 ? kOuterBatch : kInnerBatch;
-    if (block_[kM] <= plan_.tile.m && block_[kN] <= plan_.tile.n && block_[kK] > 1) return kK;
-    return block_[kM] / plan_.tile.m >= block_[kN] / plan_.tile.n && block_[kM] > plan_.tile.m ? kM
-                                                                                               : kN;
-  }
+  const Gpu& gpu_;
+  std::array<std::pair<View, bool>, kRoleCount> views_;
+  std::size_t count_ = 0;
+  Index alignment_ = kBufferAlignment;
+};
 
-  [[nodiscard]] std::optional<Axis> axis_past_grid() const {
-    // One-dimensional grids are folded onto x and y, which every device makes long enough.
-    if (as_double(items()) * as_double(block_[kM]) * as_double(block_[kN]) > kMaxIndex) {
-      return axis_of_less_work();
-    }
-    if (!is_tiled(plan_.family)) return std::nullopt;
-    if (ceil_div(block_[kN], plan_.tile.n) > device_.max_workgroups_x) return kN;
-    if (ceil_div(block_[kM], plan_.tile.m) > device_.max_workgroups_yz) return kM;
-    if (items() * plan_.slices > device_.max_workgroups_yz) return axis_of_less_work();
-    return std::nullopt;
+// The axis to halve for the limits that only products have, if any is passed.
+std::optional<Axis> axis_past_product_limits(const Problem& problem, const Gpu& gpu,
+                                             const Plan& plan, const Blocker& blocker) {
+  const Extents& block = blocker.block;
+  const Index tile_m = plan.constant(TILE_M);
+  const Index tile_n = plan.constant(TILE_N);
+  const auto less_work = [&] {
+    if (block[kM] <= tile_m && block[kN] <= tile_n && block[kK] > 1)
+      return blocker.batch_axis().value_or(kK);
+    const bool is_tall = block[kM] / tile_m >= block[kN] / tile_n && block[kM] > tile_m;
+    return blocker.batch_axis().value_or(is_tall ? kM : kN);
+  };
+  // One-dimensional grids are folded onto x and y, which every device makes long enough.
+  if (as_double(items_in(block)) * as_double(block[kM]) * as_double(block[kN]) > kMaxIndex)
+    return less_work();
+  if (plan.family != nullptr && plan.family->is_tiled) {
+    if (ceil_div(block[kN], tile_n) > gpu.max_workgroups_x) return kN;
+    if (ceil_div(block[kM], tile_m) > gpu.max_workgroups_yz) return kM;
+    if (items_in(block) * plan.slices > gpu.max_workgroups_yz) return less_work();
   }
+  const Index partial_bytes = plan.slices * quads_in(block) * 4 * size_of(problem.accumulator);
+  if (plan.needs_partial_sums(problem.k) && partial_bytes > blocker.temporary_bytes())
+    return less_work();
+  if (work_of(plan, block) > gpu.work_limit()) return less_work();
 
   // With a host result in several blocks, the device multiplies one while the host copies others.
-  [[nodiscard]] std::optional<Axis> axis_to_overlap_copies() const {
-    const View out = View::of(problem_, kOut);
-    if (problem_.k == 0 || !out.is_on_host() ||
-        out.densified(block_).span(block_).size() <= 16 * kMiB) {
-      return std::nullopt;
-    }
-    if (items() > 1) return axis_of_less_work();
-    return block_[kM] >= 1024 ? std::optional{kM} : std::nullopt;
-  }
-
-  // A cut never falls inside a block of Q8_0.
-  [[nodiscard]] Index finest_cut(Axis axis) const {
-    const bool has_blocks = std::ranges::any_of(kRoles, [&](Role role) {
-      return problem_.matrices[role].scales != nullptr &&
-             View::of(problem_, role).minor_axis() == axis;
-    });
-    return has_blocks ? kScaleBlock : 1;
-  }
-
-  void halve(Axis axis) {
-    Index& size = block_[axis];
-    const Index finest = finest_cut(axis);
-    const auto half_of = [&](Index step) {
-      // Whole steps keep every block but the last on the kernels that have no edges to check.
-      return round_up(ceil_div(size, 2), greater(size > step ? step : 1, finest));
-    };
-    if (size <= finest) {
-      throw DeviceError(device_.name + " has too little memory for any block of this product");
-    }
-    if (axis == kK && size <= plan_.dispatch_depth()) {
-      if (plan_.slices > 1) {
-        plan_.slices = ceil_div(plan_.slices, 2);
-      } else {
-        plan_.slice_depth = half_of(plan_.tile.k);
-      }
-      size = lesser(size, plan_.dispatch_depth());
-      return;
-    }
-    const Extents steps{1, 1, plan_.tile.m, greater(plan_.tile.n, 8), plan_.dispatch_depth()};
-    size = half_of(steps[axis]);
-  }
-
-  const Problem& problem_;
-  const Description& device_;
-  Plan& plan_;
-  Extents& block_;
-  Index range_;
-  Index temporary_bytes_;
-};
+  const View out = view_of(problem, kOut);
+  if (problem.k == 0 || !out.is_on_host() || out.dense_size(block) <= 16 * kMiB)
+    return std::nullopt;
+  return items_in(block) == 1 && block[kM] >= 1024 ? kM : blocker.batch_axis();
+}
 
 }  // namespace
 
-void choose_block(const Problem& problem, const Description& device, Plan& plan) {
-  Blocker(problem, device, plan).run();
+void choose_block(const Problem& problem, const Gpu& gpu, Plan& plan) {
+  Blocker blocker(gpu, extents_of(problem));
+  for (const Role role : kRoles) {
+    if (!problem.uses(role)) continue;
+    const View view = view_of(problem, role);
+    blocker.add(view, view.is_on_host() || plan.realigns[role]);
+  }
+  for (Extents& block = blocker.block;;) {
+    std::optional<Axis> axis = blocker.axis_past_memory();
+    if (!axis) axis = axis_past_product_limits(problem, gpu, plan, blocker);
+    if (!axis) break;
+    if (axis == kK && block[kK] <= plan.dispatch_depth()) {
+      const Index half = blocker.half_of(kK, plan.constant(TILE_K));
+      if (plan.slices == 1) plan.slice_depth = half;
+      plan.slices = ceil_div(plan.slices, 2);
+      block[kK] = lesser(block[kK], plan.dispatch_depth());
+    } else {
+      const Extents steps{1, 1, plan.constant(TILE_M), greater(plan.constant(TILE_N), 8),
+                          plan.dispatch_depth()};
+      block[*axis] = blocker.half_of(*axis, steps[*axis]);
+    }
+  }
+  plan.block = blocker.block;
 }
 
-double work_limit(const Description& device) {
-  return as_double(device.compute_units) * (device.kind == "software" ? 0x1p28 : 0x1p30);
+Extents choose_block(const Copy& copy, const Gpu& gpu) {
+  Blocker blocker(gpu, extents_of(copy, 0));
+  for (const int index : {Copy::kFrom, Copy::kTo}) {
+    const View view = view_of(copy, index);
+    blocker.add(view, view.is_on_host());
+  }
+  for (Extents& block = blocker.block;;) {
+    std::optional<Axis> axis = blocker.axis_past_memory();
+    if (!axis && (4 * quads_in(block) > kMaxIndex || elementwise_work(block) > gpu.work_limit())) {
+      axis = blocker.batch_axis().value_or(block[kM] > 1 ? kM : kN);
+    }
+    if (!axis) return block;
+    block[*axis] = blocker.half_of(*axis, axis == kN ? 8 : 1);
+  }
 }
 
-double work_of(const Problem& problem, const Plan& plan, const Extents& size) {
-  const Index parts = reals_in(problem.accumulator);
-  auto weight = as_double(parts * parts * (size_of(problem.accumulator) / parts == 8 ? 2 : 1));
-  if (plan.family == Family::Coopmat && plan.limbs == 1) weight /= 4;
-  if (!is_tiled(plan.family)) weight *= 4;
+double work_of(const Plan& plan, const Extents& size) {
+  const DType sum = plan.shader.sum;
+  const Index slowness = reals_in(sum) * reals_in(sum) * (size_of(real_type(sum)) / 4);
   constexpr Index kStoreCost = 8;
-  return weight * as_double(quads_in(size)) * 4 *
+  return as_double(slowness) / plan.speed * as_double(quads_in(size)) * 4 *
          as_double(lesser(size[kK], plan.dispatch_depth()) + kStoreCost);
 }
 

@@ -1,4 +1,4 @@
-// All that the planner knows about a device. Plain data, so that tests can describe any device.
+// The limits and features of a device. Plain data, so that tests can describe any device.
 #pragma once
 
 #include <string>
@@ -10,9 +10,6 @@ namespace tilegemm::vulkan {
 
 // Offsets into an allocation are multiples of this, the most that any device asks for.
 inline constexpr Index kBufferAlignment = 256;
-
-// Q8_0 values are bound from a multiple of this, which aligns their scales too.
-inline constexpr Index kQ8Alignment = 16 * kBufferAlignment;
 
 // A shape of cooperative matrix product, with 32-bit sums.
 struct Fragment {

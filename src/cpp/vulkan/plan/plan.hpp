@@ -1,70 +1,113 @@
-// How a product is carried out on a Vulkan device.
+// How work is carried out on a Vulkan device. Nothing here needs a driver.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string>
+#include <string_view>
 
-#include "vulkan/plan/description.hpp"
+#include "vulkan/plan/profile.hpp"
 #include "vulkan/plan/view.hpp"
 
 namespace tilegemm::vulkan {
 
-// `Finish` runs alone when there is nothing to multiply: for copies and an empty K.
-enum class Family : std::uint8_t { Register, Coopmat, Gemv, Interleaved, Batched, Finish };
-inline constexpr std::array kFamilyNames{"register",    "coopmat", "gemv",
-                                         "interleaved", "batched", "finish"};
+using uint = std::uint32_t;
+#include "lists/shader_interface.inc"
+static_assert(sizeof(Arguments) <= 128, "Vulkan promises only 128 bytes of push constants");
 
-constexpr const char* name_of(Family family) { return kFamilyNames[static_cast<int>(family)]; }
-constexpr bool is_tiled(Family family) { return family <= Family::Coopmat; }
+#define TILEGEMM_CONSTANT_NUMBER(number, type, name, value) name = (number),
+#define TILEGEMM_CONSTANT_DEFAULT(number, type, name, value) uint{value},
+enum Constant : std::uint8_t { THREADS, SHADER_CONSTANTS(TILEGEMM_CONSTANT_NUMBER) };
+inline constexpr std::array kDefaultConstants{uint{128},
+                                              SHADER_CONSTANTS(TILEGEMM_CONSTANT_DEFAULT)};
+using Constants = std::remove_const_t<decltype(kDefaultConstants)>;
 
-// shaders/include/interface.glsl says what each of these means to a shader.
-struct Tile {
-  Index m;
-  Index n;
-  Index k;
-  Index part_m;
-  Index part_n;
-  Index stages;
+// A file in shaders/, and one of the variants that it declares.
+struct Shader {
+  std::string_view name;
+  DType element;
+  DType sum;
+  auto operator<=>(const Shader&) const = default;
 };
 
-// Choices that tests and tuning take away from the planner, wherever they can apply.
-struct Overrides {
-  std::string family;
-  std::optional<Tile> tile;
-};
+struct Family;
 
 struct Plan {
-  Family family = Family::Finish;
-  bool transposed = false;  // The problem was restated as out' = b' a'.
-  Tile tile{1, 4, 4, 1, 4, 1};
-  Fragment fragment{0, 16, 16, 16};
-  Index threads = 1;
-  Index k_threads = 1;
-  Index run_length = 4;  // Neighbouring elements that one load brings, where they are aligned.
-  Index limbs = 1;
-  // Operands on the device whose blocks are first copied to lines that suit vector loads.
-  std::array<bool, kRoleCount> realigns{};
+  const Family* family = nullptr;  // Null if K is empty, so that only the epilogue runs.
+  bool transposed = false;         // The problem was restated as out' = b' a'.
 
-  // These fix the order of each sum. A dispatch sums `slices` slices of K side by side, each on top
-  // of what the previous dispatch left for it; the slices are added up last.
+  // The family sets these.
+  Shader shader{};
+  Constants constants = kDefaultConstants;
+  double speed = 1;  // Beside that of tiled float32 arithmetic.
+  Index reads_to_realign =
+      0;  // How often an unaligned operand must be read to repay a copy, if ever.
+  // These two fix the order of each sum. A dispatch sums `slices` slices of K side by side, each on
+  // top of what the previous dispatch left for it; the slices are added up last.
   Index slice_depth = 1;
   Index slices = 1;
 
+  // Operands on the device whose blocks are first copied to lines that suit vector loads.
+  std::array<bool, kRoleCount> realigns{};
   // The piece of the problem that is on the device and bound at one time.
   Extents block{};
 
-  [[nodiscard]] DType element() const { return static_cast<DType>(fragment.element); }
+  [[nodiscard]] Index constant(Constant name) const { return constants[name]; }
+  void set_tile(const Tile& tile, Index threads) {
+    const std::array values{threads, tile.m, tile.n, tile.k, tile.part_m, tile.part_n, tile.stages};
+    std::ranges::copy(values, constants.begin());
+  }
   [[nodiscard]] Index dispatch_depth() const { return slices * slice_depth; }
   [[nodiscard]] bool needs_partial_sums(Index k) const { return slices > 1 || k > slice_depth; }
 };
 
-inline constexpr Plan kFinishPlan{.threads = 128};
-
 // Quads in one slice of a block's partial sums.
 constexpr Index quads_in(const Extents& size) {
-  return size[kOuterBatch] * size[kInnerBatch] * size[kM] * ceil_div(size[kN], 4);
+  return items_in(size) * size[kM] * ceil_div(size[kN], 4);
 }
+
+// One run of a shader, on matrices that are all on the device.
+struct Dispatch {
+  Shader shader;
+  Constants constants;
+  Extents size;
+  std::array<uint, 3> workgroups{};
+  std::array<const View*, kRoleCount> views{};  // Null for those that it does not use.
+  Index slice_depth = 1;
+  uint flags = 0;
+  double work = 0;
+};
+
+// These depend on nothing but their arguments (planner.cpp).
+
+// It may transpose `problem`. The family that is named is used wherever it applies. Throws
+// DeviceError if the device lacks the problem's type.
+Plan make_plan(Problem& problem, const Gpu& gpu, std::string_view forced_family = {});
+
+// Transfers included. Infinite for a software device, and for one that lacks the type.
+double estimate_seconds(Problem problem, const Gpu& gpu);
+
+// The type that a copy casts through. Throws DeviceError if the device lacks it.
+DType type_for_copy(const Copy& copy, const Gpu& gpu);
+
+// Blocks that respect every limit of the device (blocking.cpp). Only fixed limits count, never the
+// memory that happens to be free, so the same call always gives the same bits.
+
+// Sets `plan.block`, and shortens the plan's slices if nothing else will do.
+void choose_block(const Problem& problem, const Gpu& gpu, Plan& plan);
+Extents choose_block(const Copy& copy, const Gpu& gpu);
+
+// The multiply-adds of one dispatch, weighted by how slow their type and family are.
+double work_of(const Plan& plan, const Extents& size);
+constexpr double elementwise_work(const Extents& size) { return 128 * as_double(quads_in(size)); }
+
+// What each shader is told (dispatch.cpp).
+
+using Views = std::array<View, kRoleCount>;
+// `flags` may have ADDS_PARTIAL_SUMS and FINISHES.
+Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
+                          const Views& views, const Extents& size, uint flags);
+// Here K counts the slices of partial sums.
+Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Views& views,
+                         const Extents& size);
+// It may swap the axes of both views, to write along the lines of `to`.
+Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu);
 
 }  // namespace tilegemm::vulkan

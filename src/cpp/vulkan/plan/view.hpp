@@ -1,8 +1,6 @@
-// A problem as the shaders see it: five axes, with any further batch axes looped over.
+// A matrix as the shaders see it: five axes, with any further batch axes looped over.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <utility>
 
 #include "core/problem.hpp"
@@ -13,30 +11,25 @@ enum Axis : std::uint8_t { kOuterBatch, kInnerBatch, kM, kN, kK };
 inline constexpr std::array kAxes{kOuterBatch, kInnerBatch, kM, kN, kK};
 using Extents = std::array<Index, kAxes.size()>;
 
-constexpr Axis row_axis(Role role) { return role == kB ? kK : kM; }
-constexpr Axis col_axis(Role role) { return role == kA ? kK : kN; }
+constexpr Index items_in(const Extents& size) { return size[kOuterBatch] * size[kInnerBatch]; }
 
-Extents extents_of(const Problem& problem);
-
-// The bytes that a block covers, relative to its first element.
+// The addresses that a block covers, relative to its first element.
 struct Span {
   Index begin;
   Index end;
   [[nodiscard]] Index size() const { return end - begin; }
 };
 
-// One of a problem's matrices, batch included. The stride is zero on an axis that it lacks.
+// The stride is zero on an axis that the matrix lacks.
 struct View {
-  Role role = kA;
+  Axis row_axis = kM;
+  Axis col_axis = kN;
+  Index address = 0;  // This and the next four are as in a Matrix.
   DType type = DType::F32;
   bool swapped = false;
   DeviceMemory* memory = nullptr;
-  Index address = 0;
+  const Planes* planes = nullptr;
   Extents strides{};
-  const Scales* scales = nullptr;
-
-  // The matrices from `first_item` on, which must begin a run of the two inner batch axes.
-  static View of(const Problem& problem, Role role, Index first_item = 0);
 
   [[nodiscard]] bool is_on_host() const { return memory == nullptr; }
   [[nodiscard]] View at(const Extents& start) const;
@@ -44,18 +37,51 @@ struct View {
 
   // The matrix axis along which elements lie closest together, and the other one.
   [[nodiscard]] Axis minor_axis() const;
-  [[nodiscard]] Axis major_axis() const;
+  [[nodiscard]] Axis major_axis() const { return minor_axis() == col_axis ? row_axis : col_axis; }
 
   // Whether every line along `axis` is contiguous and starts on a multiple of `run` elements.
   [[nodiscard]] bool has_aligned_runs(Axis axis, Index run, const Extents& size) const;
 
-  // The layout of a block of this matrix once it is staged on the device, at address zero: dense,
-  // with the same minor axis, lines padded for vector loads, and repeats left as repeats.
+  // The layout of a block of this matrix once it is copied to a buffer of its own: dense, with the
+  // same minor axis, lines padded for vector loads, and repeats left as repeats.
   [[nodiscard]] View densified(const Extents& size) const;
   [[nodiscard]] Index dense_line_length(const Extents& size) const;
+  [[nodiscard]] Index dense_size(const Extents& size) const {
+    return densified(size).span(size).size();
+  }
 
-  // The scales of a block of Q8_0 weights, as a matrix of their own, and its size.
-  [[nodiscard]] std::pair<View, Extents> scale_plane(const Extents& size) const;
+  // Quantised weights are bound from a multiple of this, which aligns both of their planes.
+  [[nodiscard]] Index alignment() const;
 };
+
+template <int Count>
+Batch<Count>::Axis batch_axis(const Batch<Count>& batch, Axis axis) {
+  const int index = batch.batch_rank - (axis == kInnerBatch ? 1 : 2);
+  return index >= 0 ? batch.batch[index] : typename Batch<Count>::Axis{1, {}};
+}
+
+template <int Count>
+Extents extents_of(const Batch<Count>& batch, Index k) {
+  return {batch_axis(batch, kOuterBatch).extent, batch_axis(batch, kInnerBatch).extent, batch.m,
+          batch.n, k};
+}
+inline Extents extents_of(const Problem& problem) { return extents_of(problem, problem.k); }
+
+// Matrix number `index` from `first_item` on, which must begin a run of the two inner batch axes.
+template <int Count>
+View view_of(const Batch<Count>& batch, int index, Index first_item = 0, Axis rows = kM,
+             Axis cols = kN, Index k = 0) {
+  const Matrix matrix = first_item == 0 ? batch.matrices[index] : batch.item(first_item)[index];
+  const Extents extents = extents_of(batch, k);
+  View view{rows, cols, matrix.address, matrix.type, matrix.swapped, matrix.memory, matrix.planes};
+  for (const Axis axis : {kOuterBatch, kInnerBatch})
+    view.strides[axis] = batch_axis(batch, axis).strides[index];
+  view.strides[rows] = extents[rows] > 1 ? matrix.row_stride : 0;
+  view.strides[cols] = extents[cols] > 1 ? matrix.col_stride : 0;
+  return view;
+}
+inline View view_of(const Problem& problem, Role role, Index first_item = 0) {
+  return view_of(problem, role, first_item, role == kB ? kK : kM, role == kA ? kK : kN, problem.k);
+}
 
 }  // namespace tilegemm::vulkan

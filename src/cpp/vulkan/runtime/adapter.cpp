@@ -82,7 +82,7 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
                             features_of<vk::PhysicalDeviceShaderBfloat16FeaturesKHR>(handle)
                                     .shaderBFloat16CooperativeMatrix == vk::True;
 
-  std::vector<Fragment>& fragments = adapter.description.fragments;
+  std::vector<Fragment>& fragments = adapter.gpu.fragments;
   for (const auto& shape : handle.getCooperativeMatrixPropertiesKHR()) {
     const std::optional<DType> element = element_type(shape);
     const auto is_usable = [](std::uint32_t side) { return side % 8 == 0 && side <= 32; };
@@ -99,7 +99,7 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
   if (fragments.empty()) return;
   adapter.extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   if (has_bfloat16) adapter.extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-  adapter.description.max_subgroup_size =
+  adapter.gpu.max_subgroup_size =
       properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle).maxSubgroupSize;
 }
 
@@ -154,7 +154,7 @@ Index count_compute_units(const std::vector<vk::ExtensionProperties>& offered,
     return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(adapter.handle)
         .activeComputeUnitCount;
   }
-  return adapter.description.kind == "discrete" ? 24 : 4;
+  return adapter.gpu.kind == "discrete" ? 24 : 4;
 }
 
 Index largest_device_heap(vk::PhysicalDevice handle) {
@@ -182,7 +182,7 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
   const vk::DeviceSize max_allocation =
       properties_of<vk::PhysicalDeviceMaintenance3Properties>(handle).maxMemoryAllocationSize;
   Adapter adapter{handle, static_cast<std::uint32_t>(computes - families.begin())};
-  adapter.description = {
+  adapter.gpu = Gpu({
       .name = properties.deviceName,
       .kind = kind_of(properties.deviceType),
       .max_subgroup_size = properties_of<vk::PhysicalDeviceSubgroupProperties>(handle).subgroupSize,
@@ -197,9 +197,9 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
       .memory_bytes = memory_bytes,
       .has_float64 = features.shaderFloat64 == vk::True,
       .has_int64 = features.shaderInt64 == vk::True,
-  };
+  });
   const std::vector<vk::ExtensionProperties> offered = handle.enumerateDeviceExtensionProperties();
-  adapter.description.compute_units = count_compute_units(offered, adapter);
+  adapter.gpu.compute_units = count_compute_units(offered, adapter);
   if (lists(offered, kPortabilitySubset)) adapter.extensions.push_back(kPortabilitySubset);
   find_float_controls(offered, adapter);
   find_fragments(offered, adapter);
@@ -223,7 +223,7 @@ std::vector<Adapter> find_adapters() {
                       "); install your GPU's Vulkan driver, or use device='cpu'");
   }
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
-    return std::ranges::find(kKinds, adapter.description.kind);
+    return std::ranges::find(kKinds, adapter.gpu.kind);
   });
   return adapters;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 #include <vulkan/vulkan.hpp>
 
-#include "vulkan/plan/description.hpp"
+#include "vulkan/plan/profile.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -19,7 +19,7 @@ struct FloatControls {
 struct Adapter {
   vk::PhysicalDevice handle;
   std::uint32_t queue_family = 0;
-  Description description{};
+  Gpu gpu;
   FloatControls float_controls;
   std::vector<const char*> extensions;
 };

@@ -6,9 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "vulkan/plan/cost.hpp"
-#include "vulkan/plan/planner.hpp"
-#include "vulkan/runtime/executor.hpp"
+#include "vulkan/families/family.hpp"
+#include "vulkan/runtime/device.hpp"
 #include "vulkan/runtime/fork_guard.hpp"
 
 namespace tilegemm::vulkan {
@@ -17,9 +16,9 @@ namespace {
 // A device of the list, which one call at a time may use.
 class Slot {
  public:
-  explicit Slot(Adapter adapter) : adapter_(std::move(adapter)) {}
+  Slot(Adapter adapter, int index) : adapter_(std::move(adapter)), index_(index) {}
 
-  [[nodiscard]] Description& description() { return adapter_.description; }
+  [[nodiscard]] Gpu& gpu() { return adapter_.gpu; }
   [[nodiscard]] bool is_open() const { return device_ != nullptr; }
 
   [[nodiscard]] bool holds_too_much() const { return device_.load()->pool.is_cache_too_large(); }
@@ -29,7 +28,7 @@ class Slot {
   template <class Action>
   void use(const Action& action) {
     const Turn turn(*this);
-    const std::string& name = adapter_.description.name;
+    const std::string& name = adapter_.gpu.name;
     const auto lost = [&] {
       return DeviceError(
           name + " was lost, and its arrays with it; restart the process, or use device='cpu'");
@@ -78,10 +77,11 @@ class Slot {
 
   void open() {
     if (!logical_) logical_ = open_device(adapter_);
-    device_ = new Device(adapter_, logical_);
+    device_ = new Device(adapter_, index_, logical_);
   }
 
   Adapter adapter_;
+  int index_;
   vk::Device logical_;
   std::atomic<Device*> device_{nullptr};
   bool is_lost_ = false;
@@ -91,15 +91,17 @@ class Slot {
 
 // Never destroyed: arrays may outlive any order of shutdown, and the OS frees it all anyway.
 std::atomic<std::deque<Slot>*> found_slots{nullptr};
-Overrides overrides;
+std::string forced_family;
+std::optional<Tile> forced_tile;
 
 std::deque<Slot>& slots() {
   refuse_after_fork();
   watch_for_fork();
   static const std::string kWhyNone = [] {
     try {
-      const std::vector<Adapter> adapters = find_adapters();
-      found_slots = new std::deque<Slot>(adapters.begin(), adapters.end());
+      auto found = std::make_unique<std::deque<Slot>>();
+      for (const Adapter& adapter : find_adapters()) found->emplace_back(adapter, found->size());
+      found_slots = found.release();
       return std::string();
     } catch (const DeviceError& error) {
       return std::string(error.what());
@@ -110,18 +112,26 @@ std::deque<Slot>& slots() {
 }
 
 Plan plan_for(Slot& slot, Problem& problem) {
-  if (!overrides.family.empty() && std::ranges::count(kFamilyNames, overrides.family) == 0) {
-    throw ValueError("TILEGEMM_GPU_KERNEL is '" + overrides.family +
-                     "', but the families are register, coopmat, gemv, interleaved and batched");
+  const auto is_forced = [](const Family* family) { return forced_family == family->name; };
+  if (!forced_family.empty() && std::ranges::none_of(kFamilies, is_forced)) {
+    std::string names;
+    for (const Family* family : kFamilies) names += std::string(" ") + family->name;
+    throw ValueError("TILEGEMM_GPU_KERNEL is '" + forced_family +
+                     "', but the families are:" + names);
   }
-  return make_plan(problem, slot.description(), overrides);
+  if (!forced_tile) return make_plan(problem, slot.gpu(), forced_family);
+  Gpu gpu = slot.gpu();
+  Profile& only = gpu.profile;
+  only.register_tiles = only.wide_register_tiles =
+      only.coopmat_tiles = {{*forced_tile, 500, 0, 100}};
+  return make_plan(problem, gpu, forced_family);
 }
 
 }  // namespace
 
 std::vector<Description> describe_devices() {
   std::vector<Description> descriptions;
-  for (Slot& slot : slots()) descriptions.push_back(slot.description());
+  for (Slot& slot : slots()) descriptions.push_back(slot.gpu());
   return descriptions;
 }
 
@@ -129,10 +139,11 @@ std::shared_ptr<DeviceMemory> allocate(int device, Index bytes, bool zeroed) {
   std::shared_ptr<Buffer> buffer;
   slots().at(device).use([&](Device& open) {
     buffer = open.pool.take(bytes);
-    if (zeroed) {
-      open.queue.append(0).buffer.fillBuffer(buffer->allocation->buffer(), buffer->offset,
-                                             buffer->bytes, 0);
-    }
+    if (!zeroed) return;
+    open.queue.record(make_operation([to = buffer->allocation->buffer(), offset = buffer->offset,
+                                      size = buffer->bytes](vk::CommandBuffer commands) {
+      commands.fillBuffer(to, offset, size, 0);
+    }));
   });
   return buffer;
 }
@@ -147,25 +158,28 @@ void release_memory(int device) {
   slots().at(device).use([](Device&) {});
 }
 
-void run(int device, Problem& problem) {
+void multiply(int device, Problem& problem) {
   Slot& slot = slots().at(device);
-  if (problem.is_empty()) return;
   const Plan plan = plan_for(slot, problem);
   slot.use([&](Device& open) { execute(open, problem, plan); });
 }
 
-Explanation explain(int device, Problem& problem) {
+void copy(int device, const Copy& copy) {
   Slot& slot = slots().at(device);
-  if (problem.is_empty()) return {"empty", {0, 0, 0}, {0, 0, 0}};
-  const Plan plan = plan_for(slot, problem);
-  const DType element = plan.family == Family::Coopmat ? plan.element() : problem.accumulator;
+  const DType through = type_for_copy(copy, slot.gpu());
+  const Extents block = choose_block(copy, slot.gpu());
+  slot.use([&](Device& open) { execute(open, copy, block, through); });
+}
+
+Explanation explain(int device, Problem& problem) {
+  const Plan plan = plan_for(slots().at(device), problem);
   Explanation explanation{
-      .kernel = std::string(name_of(plan.family)) + "_" + name_of(element) +
-                (plan.limbs == 2 ? "_split" : ""),
-      .tile = {plan.tile.m, plan.tile.n, plan.tile.k},
+      .kernel = std::string(plan.family != nullptr ? plan.family->name : plan.shader.name) + "_" +
+                name_of(plan.shader.element) + (plan.constant(LIMBS) == 2 ? "_split" : ""),
+      .tile = {plan.constant(TILE_M), plan.constant(TILE_N), plan.constant(TILE_K)},
       .block = {plan.block[kM], plan.block[kN], lesser(plan.block[kK], plan.dispatch_depth())},
       .slices = plan.slices,
-      .threads = plan.threads,
+      .threads = plan.constant(THREADS),
       .transposed = plan.transposed,
   };
   for (const Role role : kRoles) {
@@ -183,7 +197,7 @@ int faster_device(const Problem& problem, double cpu_seconds) {
     int fastest = -1;
     double least = cpu_seconds;
     for (int device = 0; device < std::ssize(slots()); ++device) {
-      const double seconds = estimate_seconds(problem, slots()[device].description());
+      const double seconds = estimate_seconds(problem, slots()[device].gpu());
       if (seconds < least) {
         least = seconds;
         fastest = device;
@@ -203,10 +217,13 @@ void synchronize() {
   }
 }
 
-void set_overrides(const Overrides& chosen) { overrides = chosen; }
+void force(const std::string& family, std::optional<Tile> tile) {
+  forced_family = family;
+  forced_tile = tile;
+}
 
 void replace_description(int device, const Description& description) {
-  slots().at(device).description() = description;
+  slots().at(device).gpu() = Gpu(description);
 }
 
 Index held_bytes(int device) {

@@ -1,6 +1,8 @@
 // An open device: everything that lasts from one call to the next.
 #pragma once
 
+#include <optional>
+
 #include "vulkan/runtime/pipelines.hpp"
 #include "vulkan/runtime/pool.hpp"
 #include "vulkan/runtime/queue.hpp"
@@ -9,12 +11,12 @@
 namespace tilegemm::vulkan {
 
 struct Device {
-  Device(const Adapter& opened, vk::Device logical)
+  Device(const Adapter& opened, int index, vk::Device logical)
       : adapter(opened),
         handle(logical),
         pipelines(adapter, handle),
-        queue(handle, adapter.queue_family, pipelines.set_layout()),
-        pool(adapter, handle, [this] { queue.wait_until_idle(); }),
+        queue(adapter, handle, pipelines.set_layout()),
+        pool(adapter, index, handle, [this] { queue.wait_until_idle(); }),
         transfers(adapter, handle, queue),
         scalars(adapter.handle, handle, kBufferAlignment, Allocation::Place::Device) {}
 
@@ -27,8 +29,16 @@ struct Device {
 
   // Holds alpha and beta, and stands in for any binding that a dispatch does not use.
   Allocation scalars;
-  std::array<std::byte, 32> scalar_values{};
-  bool scalars_are_set = false;
+  std::optional<std::array<decltype(Scalar::bytes), 2>> scalar_values;
 };
+
+// Queues one run of a shader (dispatch.cpp).
+void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums = nullptr);
+// Queues a change of alpha and beta, unless they are as before.
+void set_scalars(Device& device, const Epilogue& epilogue);
+
+// These run a whole operation, block by block (executor.cpp).
+void execute(Device& device, const Problem& problem, const Plan& plan);
+void execute(Device& device, const Copy& copy, const Extents& block, DType through);
 
 }  // namespace tilegemm::vulkan

@@ -1,157 +1,105 @@
-#include "vulkan/runtime/executor.hpp"
-
-#include "core/interrupt.hpp"
-#include "vulkan/runtime/dispatch.hpp"
+// Runs a whole operation, block by block. All memory is taken first, so that running out of it
+// leaves the result untouched.
+#include "vulkan/runtime/resident.hpp"
 
 namespace tilegemm::vulkan {
 namespace {
 
-constexpr Queue::Serial kSubmissionsAhead = 16;
-
-class Executor {
- public:
-  // All memory is taken first, so that running out of it leaves the result untouched.
-  Executor(Device& device, const Problem& problem, const Plan& plan)
-      : device_(device), problem_(problem), plan_(plan), extents_(extents_of(problem)) {
-    for (const Role role : kRoles) {
-      views_[role] = View::of(problem, role);
-      if (!problem.uses(role) || !(views_[role].is_on_host() || plan.realigns[role])) continue;
-      const Index bytes = views_[role].densified(plan.block).span(plan.block).size();
-      staging_[role].buffer = device.pool.take(bytes);
-      if (const Scales* scales = views_[role].scales) {
-        scales_buffer_ = device.pool.take(bytes / kScaleBlock * size_of(scales->type));
-        staged_scales_ = {.type = scales->type, .memory = scales_buffer_.get()};
-      }
-    }
-    if (plan.needs_partial_sums(problem.k)) {
-      partial_sums_ =
-          device.pool.take(plan.slices * quads_in(plan.block) * 4 * size_of(problem.accumulator));
-    }
-  }
-
-  void run() {
-    const Index inner_items = extents_[kOuterBatch] * extents_[kInnerBatch];
-    for (Index item = 0; item < problem_.batch_count(); item += inner_items) {
-      if (item > 0) {
-        for (const Role role : kRoles) views_[role] = View::of(problem_, role, item);
-      }
-      Extents start{};
-      do {
-        run_block(start);
-      } while (advance(start));
-    }
-  }
-
- private:
-  struct Staging {
-    std::shared_ptr<Buffer> buffer;
-    // What the buffer holds.
-    Index source_address = 0;
-    Extents size{};
-  };
-
-  // M moves fastest, so that a staged block of `b` serves every block of `a`.
-  bool advance(Extents& start) const {
+// Calls `run(first_item, start, size)` for each block of the result, and then ends the operation.
+template <class Run>
+void for_each_block(Device& device, Index items, const Extents& extents, const Extents& block,
+                    const Run& run) {
+  // M moves fastest, so that an uploaded block of `b` serves every block of `a`.
+  const auto advance = [&](Extents& start) {
     for (const Axis axis : {kM, kN, kInnerBatch, kOuterBatch}) {
-      start[axis] += plan_.block[axis];
-      if (start[axis] < extents_[axis]) return true;
+      start[axis] += block[axis];
+      if (start[axis] < extents[axis]) return true;
       start[axis] = 0;
     }
     return false;
-  }
-
-  [[nodiscard]] Extents size_at(const Extents& start) const {
-    Extents size;
-    for (const Axis axis : kAxes) {
-      size[axis] = lesser(plan_.block[axis], extents_[axis] - start[axis]);
-    }
-    return size;
-  }
-
-  View on_device(Role role, const Extents& start) {
-    const View view = views_[role].at(start);
-    Staging& staging = staging_[role];
-    if (!staging.buffer) return view;
-    Extents size = size_at(start);
-    for (const Axis axis : kAxes) size[axis] = view.strides[axis] == 0 ? 1 : size[axis];
-    View staged = view.densified(size);
-    staged.memory = staging.buffer.get();
-    if (view.scales != nullptr) staged.scales = &staged_scales_;
-    if (role != kOut && (staging.source_address != view.address || staging.size != size)) {
-      if (view.is_on_host()) {
-        upload(view, size, *staging.buffer);
-      } else {
-        record_copy(device_, view, staged, size);
-      }
-    }
-    staging.source_address = view.address;
-    staging.size = size;
-    return staged;
-  }
-
-  void upload(const View& view, const Extents& size, const Buffer& buffer) {
-    device_.transfers.upload(view, size, buffer);
-    if (view.scales == nullptr) return;
-    const auto [plane, plane_size] = view.scale_plane(size);
-    device_.transfers.upload(plane, plane_size, *scales_buffer_);
-  }
-
-  void run_block(Extents start) {
-    const Extents size = size_at(start);
-    Dispatch dispatch{problem_, plan_, size, {}, partial_sums_.get(), false, false};
-    for (const Role role : {kC, kBias, kOut}) dispatch.views[role] = on_device(role, start);
-
-    for (; start[kK] < problem_.k; start[kK] += plan_.block[kK]) {
-      const View a = on_device(kA, start);
-      const View b = on_device(kB, start);
-      const Index depth = size_at(start)[kK];
-      for (Extents within{}; within[kK] < depth; within[kK] += plan_.dispatch_depth()) {
-        const Index k = start[kK] + within[kK];
-        dispatch.views[kA] = a.at(within);
-        dispatch.views[kB] = b.at(within);
-        dispatch.size[kK] = lesser(plan_.dispatch_depth(), depth - within[kK]);
-        dispatch.adds_partial_sums = k > 0;
-        dispatch.finishes = plan_.slices == 1 && k + dispatch.size[kK] == problem_.k;
-        record(device_, dispatch);
-        poller_.poll();
-        // A call that waits for its result gains nothing by running far ahead, and an interrupt
-        // would leave all that work in the way of the next call.
-        if (views_[kOut].is_on_host()) device_.queue.wait_for_all_but(kSubmissionsAhead);
-      }
-    }
-    if (!dispatch.finishes) {
-      dispatch.size[kK] = problem_.k == 0 ? 0 : plan_.slices;
-      record(device_, {problem_, kFinishPlan, dispatch.size, dispatch.views, partial_sums_.get(),
-                       false, true});
-    }
-    if (const Staging& out = staging_[kOut]; out.buffer) {
-      device_.transfers.download(*out.buffer, views_[kOut].at(start), out.size);
-    }
-  }
-
-  Device& device_;
-  const Problem& problem_;
-  const Plan& plan_;
-  Extents extents_;
-  std::array<View, kRoleCount> views_;
-  std::array<Staging, kRoleCount> staging_;
-  std::shared_ptr<Buffer> partial_sums_;
-  std::shared_ptr<Buffer> scales_buffer_;
-  Scales staged_scales_;
-  InterruptPoller poller_;
-};
-
-}  // namespace
-
-void execute(Device& device, const Problem& problem, const Plan& plan) {
+  };
   try {
-    Executor(device, problem, plan).run();
+    for (Index item = 0; item < items; item += items_in(extents)) {
+      Extents start{};
+      do {
+        Extents size;
+        for (const Axis axis : kAxes) size[axis] = lesser(block[axis], extents[axis] - start[axis]);
+        run(item, start, size);
+      } while (advance(start));
+    }
     device.transfers.finish_downloads();
   } catch (...) {
     device.transfers.abandon_downloads();
     throw;
   }
   device.queue.submit_if_due();
+}
+
+}  // namespace
+
+void execute(Device& device, const Problem& problem, const Plan& plan) {
+  const Gpu& gpu = device.adapter.gpu;
+  std::array<Resident, kRoleCount> resident;
+  for (const Role role : kRoles) {
+    if (problem.uses(role))
+      resident[role] = {device, view_of(problem, role), plan.block, plan.realigns[role]};
+  }
+  const auto partial_sums =
+      plan.needs_partial_sums(problem.k)
+          ? device.pool.take(plan.slices * quads_in(plan.block) * 4 * size_of(problem.accumulator))
+          : nullptr;
+  set_scalars(device, problem);
+  InterruptPoller poller;
+
+  const auto run = [&](Index item, Extents start, Extents size) {
+    const auto read = [&](Role role) {
+      return resident[role].read(view_of(problem, role, item).at(start), size);
+    };
+    Views views;
+    for (const Role role : {kC, kBias}) {
+      if (problem.uses(role)) views[role] = read(role);
+    }
+    views[kOut] = resident[kOut].write(view_of(problem, kOut, item).at(start), size);
+    for (; start[kK] < problem.k; start[kK] += plan.block[kK]) {
+      const Index depth = size[kK] = lesser(plan.block[kK], problem.k - start[kK]);
+      const View a = read(kA);
+      const View b = read(kB);
+      for (Extents within{}; within[kK] < depth; within[kK] += plan.dispatch_depth()) {
+        const Index k = start[kK] + within[kK];
+        views[kA] = a.at(within);
+        views[kB] = b.at(within);
+        size[kK] = lesser(plan.dispatch_depth(), depth - within[kK]);
+        const bool finishes = plan.slices == 1 && k + size[kK] == problem.k;
+        const uint flags = (k > 0 ? ADDS_PARTIAL_SUMS : 0) | (finishes ? FINISHES : 0);
+        record(device, product_dispatch(problem, gpu, plan, views, size, flags),
+               partial_sums.get());
+        poller.poll();
+        // A call that waits for its result gains nothing by running far ahead, and an interrupt
+        // would leave all that work in the way of the next call.
+        constexpr Queue::Serial kSubmissionsAhead = 16;
+        if (problem.matrices[kOut].memory == nullptr)
+          device.queue.wait_for_all_but(kSubmissionsAhead);
+      }
+    }
+    if (problem.k == 0 || plan.slices > 1) {
+      size[kK] = problem.k == 0 ? 0 : plan.slices;
+      record(device, finish_dispatch(problem, gpu, views, size), partial_sums.get());
+    }
+    resident[kOut].write_back();
+  };
+  for_each_block(device, problem.batch_count(), extents_of(problem), plan.block, run);
+}
+
+void execute(Device& device, const Copy& copy, const Extents& block, DType through) {
+  Resident source(device, view_of(copy, Copy::kFrom), block);
+  Resident target(device, view_of(copy, Copy::kTo), block);
+  const auto run = [&](Index item, const Extents& start, const Extents& size) {
+    View from = source.read(view_of(copy, Copy::kFrom, item).at(start), size);
+    View to = target.write(view_of(copy, Copy::kTo, item).at(start), size);
+    record(device, copy_dispatch(from, to, size, through, device.adapter.gpu));
+    target.write_back();
+  };
+  for_each_block(device, copy.batch_count(), extents_of(copy, 0), block, run);
 }
 
 }  // namespace tilegemm::vulkan

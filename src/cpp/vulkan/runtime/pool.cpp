@@ -22,7 +22,7 @@ Index size_class(Index bytes) {
 }  // namespace
 
 std::shared_ptr<Buffer> Pool::take(Index bytes) {
-  const Description& device = adapter_.description;
+  const Description& device = adapter_.gpu;
   const auto refuse = [&](const std::string& reason) {
     return MemoryError("cannot allocate " + std::to_string(bytes) + " bytes on " + device.name +
                        ": " + reason);
@@ -66,7 +66,7 @@ void Pool::give_back(Buffer* buffer) {
 bool Pool::try_grow(Index size) {
   const Index bytes = size <= kSlabBytes / 4 ? kSlabBytes : size;
   // Some drivers would accept more than the heap holds, and then page or crash.
-  if (held_bytes_ + bytes > adapter_.description.memory_bytes) return false;
+  if (held_bytes_ + bytes > adapter_.gpu.memory_bytes) return false;
   std::shared_ptr<Allocation> allocation;
   try {
     allocation =
@@ -80,7 +80,7 @@ bool Pool::try_grow(Index size) {
   }
   held_bytes_ += bytes;
   for (Index offset = 0; offset < bytes; offset += size) {
-    give_back(new Buffer{{}, allocation, offset, size});
+    give_back(new Buffer{{index_}, allocation, offset, size});
   }
   return true;
 }

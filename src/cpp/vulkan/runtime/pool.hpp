@@ -28,15 +28,18 @@ struct Buffer : DeviceMemory {
 // a barrier before each command. Only giving memory back to the driver has to wait.
 class Pool {
  public:
-  Pool(const Adapter& adapter, vk::Device device, std::function<void()> wait_until_idle)
-      : adapter_(adapter), device_(device), wait_until_idle_(std::move(wait_until_idle)) {}
+  Pool(const Adapter& adapter, int index, vk::Device device, std::function<void()> wait_until_idle)
+      : adapter_(adapter),
+        index_(index),
+        device_(device),
+        wait_until_idle_(std::move(wait_until_idle)) {}
 
   // The buffer may be dropped on any thread, with no lock held.
   std::shared_ptr<Buffer> take(Index bytes);
 
   // May be asked on any thread.
   [[nodiscard]] bool is_cache_too_large() const {
-    return cached_bytes_ > lesser(adapter_.description.memory_bytes / 4, 2048 * kMiB);
+    return cached_bytes_ > lesser(adapter_.gpu.memory_bytes / 4, 2048 * kMiB);
   }
 
   // Gives the cache back to the driver if it is too large.
@@ -53,6 +56,7 @@ class Pool {
   void release_cache();
 
   const Adapter& adapter_;
+  int index_;
   vk::Device device_;
   std::function<void()> wait_until_idle_;
   Index held_bytes_ = 0;

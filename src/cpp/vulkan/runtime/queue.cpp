@@ -1,68 +1,62 @@
 #include "vulkan/runtime/queue.hpp"
 
-#include "vulkan/runtime/shader_interface.hpp"
+#include "vulkan/plan/plan.hpp"
 
 namespace tilegemm::vulkan {
 namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+using Stage = vk::PipelineStageFlagBits;
+using Access = vk::AccessFlagBits;
 
-constexpr std::uint32_t kCommandsPerSubmission = 32;
+constexpr std::uint32_t kOperationsPerSubmission = 32;
 constexpr std::size_t kMaxRunning = 256;
 
-void record_barrier(vk::CommandBuffer buffer, vk::PipelineStageFlags next_stages,
-                    vk::AccessFlags next_access) {
-  using enum vk::PipelineStageFlagBits;
-  const vk::MemoryBarrier barrier(
-      vk::AccessFlagBits::eShaderWrite | vk::AccessFlagBits::eTransferWrite, next_access);
-  buffer.pipelineBarrier(eComputeShader | eTransfer, next_stages, {}, barrier, {}, {});
-}
+const Operation kBeforeNext = barrier(
+    Stage::eComputeShader | Stage::eTransfer,
+    Access::eShaderRead | Access::eShaderWrite | Access::eTransferRead | Access::eTransferWrite);
+const Operation kBeforeHost = barrier(Stage::eHost, Access::eHostRead);
 
 }  // namespace
 
-Queue::Queue(vk::Device device, std::uint32_t family, vk::DescriptorSetLayout set_layout)
-    : device_(device),
-      family_(family),
-      queue_(device.getQueue(family, 0)),
-      set_layout_(set_layout) {}
-
 Queue::Submission Queue::make_submission() const {
-  Submission made;
-  made.command_pool =
-      device_.createCommandPoolUnique({vk::CommandPoolCreateFlagBits::eTransient, family_});
-  made.buffer =
-      device_.allocateCommandBuffers({*made.command_pool, vk::CommandBufferLevel::ePrimary, 1})
-          .front();
-  made.fence = device_.createFenceUnique({});
+  Submission made{std::make_shared<kp::Sequence>(
+      std::make_shared<vk::PhysicalDevice>(adapter_.handle), std::make_shared<vk::Device>(device_),
+      std::make_shared<vk::Queue>(device_.getQueue(adapter_.queue_family, 0)),
+      adapter_.queue_family)};
   const vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer,
-                                    kCommandsPerSubmission * kBindingCount);
-  made.descriptor_pool = device_.createDescriptorPoolUnique({{}, kCommandsPerSubmission, size});
-  const std::vector layouts(kCommandsPerSubmission, set_layout_);
+                                    kOperationsPerSubmission * BINDING_COUNT);
+  made.descriptor_pool = device_.createDescriptorPoolUnique({{}, kOperationsPerSubmission, size});
+  const std::vector layouts(kOperationsPerSubmission, set_layout_);
   made.descriptors = device_.allocateDescriptorSets({*made.descriptor_pool, layouts});
   return made;
 }
 
-void Queue::open() {
-  if (idle_.empty() && !running_.empty()) {
-    if (running_.size() >= kMaxRunning) wait_for_oldest();
-    if (device_.getFenceStatus(*running_.front().fence) == vk::Result::eSuccess) retire_oldest();
-  }
-  if (idle_.empty()) idle_.push_back(make_submission());
-  device_.resetCommandPool(*idle_.back().command_pool);
-  idle_.back().buffer.begin({vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
+Queue::Submission& Queue::with_room_for(double share) {
+  if (operations_ == kOperationsPerSubmission || share_ + share > 1) submit();
+  if (idle_.empty() && running_.size() >= kMaxRunning) wait_for_oldest();
+  if (idle_.empty() && (running_.empty() || !retire_oldest(0ns)))
+    idle_.push_back(make_submission());
+  return idle_.back();
 }
 
-Queue::Command Queue::append(double share) {
-  using enum vk::AccessFlagBits;
-  if (commands_ == kCommandsPerSubmission || share_ + share > 1) submit();
-  if (commands_ == 0) open();
-  const Submission& current = idle_.back();
-  record_barrier(current.buffer,
-                 vk::PipelineStageFlagBits::eComputeShader | vk::PipelineStageFlagBits::eTransfer,
-                 eShaderRead | eShaderWrite | eTransferRead | eTransferWrite);
+Queue::Serial Queue::record(const Operation& operation) {
+  with_room_for(0).sequence->record(kBeforeNext)->record(operation);
+  ++operations_;
+  return submitted_ + 1;
+}
+
+void Queue::dispatch(const std::shared_ptr<kp::Algorithm>& algorithm,
+                     vk::ArrayProxyNoTemporaries<const vk::DescriptorBufferInfo> buffers,
+                     double share) {
+  const Submission& submission = with_room_for(share);
+  const vk::DescriptorSet set = submission.descriptors[operations_];
+  device_.updateDescriptorSets(
+      vk::WriteDescriptorSet(set, 0, 0, vk::DescriptorType::eStorageBuffer, {}, buffers), {});
+  algorithm->setDescriptorSet(set);
+  record(std::make_shared<kp::OpAlgoDispatch>(algorithm));
   share_ += share;
-  return {current.buffer, current.descriptors[commands_++], submitted_ + 1};
 }
 
 void Queue::submit_if_due() {
@@ -73,19 +67,16 @@ void Queue::submit_if_due() {
 }
 
 void Queue::submit() {
-  if (commands_ == 0) return;
-  Submission& current = idle_.back();
-  record_barrier(current.buffer, vk::PipelineStageFlagBits::eHost, vk::AccessFlagBits::eHostRead);
-  commands_ = 0;
+  if (operations_ == 0) return;
+  operations_ = 0;
   share_ = 0;
   try {
-    current.buffer.end();
-    queue_.submit(vk::SubmitInfo({}, {}, current.buffer), *current.fence);
+    idle_.back().sequence->record(kBeforeHost)->evalAsync();
   } catch (const vk::SystemError& error) {
     // Calls that have already returned were in there, so no array can be trusted any more.
     throw vk::DeviceLostError(error.what());
   }
-  running_.push_back(std::move(current));
+  running_.push_back(std::move(idle_.back()));
   idle_.pop_back();
   ++submitted_;
   last_submit_ = Clock::now();
@@ -93,28 +84,26 @@ void Queue::submit() {
 
 void Queue::wait_for(Serial serial) {
   if (serial > submitted_) submit();
-  while (submitted_ - running_.size() < serial) {
-    wait_for_oldest();
-    retire_oldest();
-  }
+  while (submitted_ - running_.size() < serial) wait_for_oldest();
 }
 
 void Queue::wait_for_oldest() {
-  const vk::Fence fence = *running_.front().fence;
   // Sleeping in the driver adds more than a short kernel takes.
   for (const auto start = Clock::now(); Clock::now() - start < 200us;) {
-    if (device_.getFenceStatus(fence) == vk::Result::eSuccess) return;
+    if (retire_oldest(0ns)) return;
   }
-  constexpr std::uint64_t kTimeout = std::chrono::nanoseconds(InterruptPoller::kPeriod).count();
   do {
     poller_.poll();
-  } while (device_.waitForFences(fence, vk::True, kTimeout) == vk::Result::eTimeout);
+  } while (!retire_oldest(InterruptPoller::kPeriod));
 }
 
-void Queue::retire_oldest() {
-  device_.resetFences(*running_.front().fence);
-  idle_.insert(idle_.end() - (commands_ > 0 ? 1 : 0), std::move(running_.front()));
+bool Queue::retire_oldest(std::chrono::nanoseconds timeout) {
+  kp::Sequence& sequence = *running_.front().sequence;
+  if (sequence.evalAwait(timeout.count())->isRunning()) return false;
+  sequence.clear();
+  idle_.push_front(std::move(running_.front()));
   running_.pop_front();
+  return true;
 }
 
 }  // namespace tilegemm::vulkan

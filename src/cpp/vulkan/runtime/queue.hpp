@@ -1,14 +1,12 @@
-// Records commands and submits them in order. kp::Sequence makes a fence for every submission,
-// which costs more than ten times a small product, so the submissions are ours.
+// Records operations in kp::Sequences, and submits those in order.
 #pragma once
 
-#include <chrono>
-#include <cstdint>
 #include <deque>
-#include <vector>
-#include <vulkan/vulkan.hpp>
+#include <kompute/Sequence.hpp>
 
 #include "core/interrupt.hpp"
+#include "vulkan/runtime/adapter.hpp"
+#include "vulkan/runtime/operations.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -17,17 +15,15 @@ class Queue {
   // Counts submissions from 1.
   using Serial = std::uint64_t;
 
-  Queue(vk::Device device, std::uint32_t family, vk::DescriptorSetLayout set_layout);
+  Queue(const Adapter& adapter, vk::Device device, vk::DescriptorSetLayout set_layout)
+      : adapter_(adapter), device_(device), set_layout_(set_layout) {}
 
-  struct Command {
-    vk::CommandBuffer buffer;
-    vk::DescriptorSet descriptors;  // Free for this command to fill.
-    Serial serial;
-  };
+  // Each operation sees the effects of all earlier ones. Returns the submission that it is in.
+  Serial record(const Operation& operation);
 
-  // Room for one more command, which will see the effects of all earlier ones. `share` is its part
-  // of the work that one submission may hold.
-  Command append(double share);
+  // `share` is its share of the work that one submission may hold.
+  void dispatch(const std::shared_ptr<kp::Algorithm>& algorithm,
+                vk::ArrayProxyNoTemporaries<const vk::DescriptorBufferInfo> buffers, double share);
 
   // Starts the recorded work unless more calls are likely to join it, since a submission costs as
   // much as several small products.
@@ -36,31 +32,28 @@ class Queue {
 
   // These submit first if they have to, and can be interrupted.
   void wait_for(Serial serial);
-  void wait_until_idle() { wait_for(submitted_ + (commands_ > 0 ? 1 : 0)); }
+  void wait_until_idle() { wait_for(submitted_ + (operations_ > 0 ? 1 : 0)); }
   void wait_for_all_but(Serial count) { wait_for(submitted_ > count ? submitted_ - count : 0); }
 
  private:
   struct Submission {
-    vk::UniqueCommandPool command_pool;
-    vk::CommandBuffer buffer;
-    vk::UniqueFence fence;
+    std::shared_ptr<kp::Sequence> sequence;
     vk::UniqueDescriptorPool descriptor_pool;
-    std::vector<vk::DescriptorSet> descriptors;
+    std::vector<vk::DescriptorSet> descriptors;  // One for each operation.
   };
 
+  Submission& with_room_for(double share);
   [[nodiscard]] Submission make_submission() const;
-  void open();
+  bool retire_oldest(std::chrono::nanoseconds timeout);
   void wait_for_oldest();
-  void retire_oldest();
 
+  const Adapter& adapter_;
   vk::Device device_;
-  std::uint32_t family_;
-  vk::Queue queue_;
   vk::DescriptorSetLayout set_layout_;
 
   std::deque<Submission> running_;  // Oldest first.
-  std::vector<Submission> idle_;    // The last one is being recorded, if `commands_` is not zero.
-  std::uint32_t commands_ = 0;
+  std::deque<Submission> idle_;     // The last one is being recorded, if it has `operations_`.
+  std::uint32_t operations_ = 0;
   double share_ = 0;
   Serial submitted_ = 0;
   std::chrono::steady_clock::time_point last_submit_;

@@ -10,7 +10,7 @@ namespace tilegemm::vulkan {
 namespace {
 
 struct EmbeddedShader {
-  std::string_view name;
+  Shader shader;
   std::span<const std::uint32_t> words;
 };
 
@@ -69,9 +69,10 @@ void require_extension(Words& module, std::string_view name) {
 
 // Execution modes cannot be specialised, and a device refuses one that it lacks. Patching them in
 // saves compiling every shader once for each combination.
-std::vector<std::uint32_t> load_shader(const std::string& name, const FloatControls& controls) {
-  const auto* shader = std::ranges::find(kEmbeddedShaders, name, &EmbeddedShader::name);
-  if (shader == std::end(kEmbeddedShaders)) throw std::logic_error("no shader is named " + name);
+std::vector<std::uint32_t> load_shader(const Shader& wanted, const FloatControls& controls) {
+  const auto* shader = std::ranges::find(kEmbeddedShaders, wanted, &EmbeddedShader::shader);
+  if (shader == std::end(kEmbeddedShaders))
+    throw std::logic_error("no such variant of " + std::string(wanted.name));
   Words module(shader->words.begin(), shader->words.end());
   require_mode(module, kSignedZeroInfNanPreserve, controls.preserves_special_values);
   require_mode(module, kDenormPreserve, controls.keeps_subnormals);

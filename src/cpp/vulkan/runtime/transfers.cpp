@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/strided_copy.hpp"
-#include "core/thread_count.hpp"
 #include "core/thread_pool.hpp"
 
 namespace tilegemm::vulkan {
@@ -16,23 +15,15 @@ constexpr std::size_t kMaxUses = 1024;
 
 }  // namespace
 
-void Transfers::upload(const View& host, const Extents& size, const Buffer& buffer) {
-  transfer(host, size, buffer, false);
-}
-
-void Transfers::download(const Buffer& buffer, const View& host, const Extents& size) {
-  transfer(host, size, buffer, true);
-}
-
-void Transfers::transfer(const View& host, const Extents& size, const Buffer& buffer,
-                         bool is_download) {
+void Transfers::transfer(const View& host, const Extents& size, Index line_length,
+                         const Buffer& buffer, bool is_download) {
   if (!ring_) {
     ring_ =
         std::make_unique<Allocation>(adapter_.handle, device_, kRingBytes, Allocation::Place::Host);
   }
-  const Index lines = size[kOuterBatch] * size[kInnerBatch] * size[host.major_axis()];
+  const Index lines = items_in(size) * size[host.major_axis()];
   const Index cols = size[host.minor_axis()];
-  const Index pitch = host.dense_line_length(size) * size_of(host.type);
+  const Index pitch = line_length * size_of(host.type);
   const Index piece_lines = greater(kPieceBytes / pitch, 1);
   const Index piece_cols = lesser(cols, kPieceBytes / size_of(host.type));
 
@@ -44,17 +35,14 @@ void Transfers::transfer(const View& host, const Extents& size, const Buffer& bu
       Use use{piece, reserve(piece.bytes()), 0, is_download};
       if (!is_download) copy_on_host(use);
 
-      const Queue::Command command = queue_.append(0);
       const auto on_device = static_cast<vk::DeviceSize>(buffer.offset + piece.offset());
       const auto in_ring = static_cast<vk::DeviceSize>(use.ring_offset);
-      if (is_download) {
-        command.buffer.copyBuffer(buffer.allocation->buffer(), ring_->buffer(),
-                                  vk::BufferCopy(on_device, in_ring, piece.bytes()));
-      } else {
-        command.buffer.copyBuffer(ring_->buffer(), buffer.allocation->buffer(),
-                                  vk::BufferCopy(in_ring, on_device, piece.bytes()));
-      }
-      use.serial = command.serial;
+      const auto bytes = static_cast<vk::DeviceSize>(piece.bytes());
+      use.serial =
+          queue_.record(is_download ? copy_bytes(buffer.allocation->buffer(), ring_->buffer(),
+                                                 {on_device, in_ring, bytes})
+                                    : copy_bytes(ring_->buffer(), buffer.allocation->buffer(),
+                                                 {in_ring, on_device, bytes}));
       uses_.push_back(use);
       if (piece.bytes() > kPieceBytes / 8) queue_.submit();
     }

@@ -19,8 +19,12 @@ class Transfers {
   // `buffer` holds the block in the layout of `host.densified(size)`, and `size` is 1 wherever
   // `host` repeats. An upload is done with the host memory when it returns; a download writes it no
   // later than `finish_downloads`.
-  void upload(const View& host, const Extents& size, const Buffer& buffer);
-  void download(const Buffer& buffer, const View& host, const Extents& size);
+  void upload(const View& host, const Extents& size, Index line_length, const Buffer& buffer) {
+    transfer(host, size, line_length, buffer, false);
+  }
+  void download(const Buffer& buffer, const View& host, const Extents& size) {
+    transfer(host, size, host.dense_line_length(size), buffer, true);
+  }
 
   void finish_downloads();
   // After a failure, when the host memory may be about to go away.
@@ -50,7 +54,8 @@ class Transfers {
     bool is_download;
   };
 
-  void transfer(const View& host, const Extents& size, const Buffer& buffer, bool is_download);
+  void transfer(const View& host, const Extents& size, Index line_length, const Buffer& buffer,
+                bool is_download);
   Index reserve(Index bytes);
   void retire_oldest();
   void copy_on_host(const Use& use) const;

@@ -1,0 +1,25 @@
+#version 450
+// Copies `a` to the result, one quad to a thread. A cast goes through the accumulator's type.
+// For Vulkan 1.1: I32 I64 F32 F64 C64 C128
+#define ROUNDS_AGAIN (BITS_OF(OUT_TYPE) == 16)
+#include "common/interface.glsl"
+#include "common/accumulator.glsl"
+#include "common/operands.glsl"
+#include "common/writer.glsl"
+
+bool keeps_bits() {
+  return A_TYPE == OUT_TYPE ||
+         (A_TYPE != Bool && A_TYPE <= I64 && OUT_TYPE <= I64 && a_width == 8 * OUT_SIZE);
+}
+
+void main() {
+  const uvec3 at = own_quad();
+  if (at.x >= args.items) return;
+  const uint count = columns_from(at.z);
+  uvec4 bits[4];
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    const uint index = element_index(args.a, at.x, at.y, at.z + min(i, count - 1));
+    bits[i] = keeps_bits() ? a_bits(index) : encode(a_read(index));
+  }
+  write_quad_bits(at.x, at.y, at.z, bits, count);
+}

@@ -1,0 +1,38 @@
+// The operations, for callers in any language. Each checks its arguments, normalises them, chooses
+// the device, goes through a temporary where arrays overlap, and runs. All may wait for a device,
+// and throw the exceptions of core/errors.hpp.
+#pragma once
+
+#include <memory>
+
+#include "api/call.hpp"
+#include "core/explanation.hpp"
+
+namespace tilegemm::api {
+
+// Checks the shapes and chooses the types. If the call has no `out`, that becomes a dense layout
+// for the result, which the caller must then give memory on `result_device`.
+void prepare(Call& call);
+
+// Whether a prepared call is sure to be over in microseconds.
+bool is_brief(const Call& call);
+
+// These take a prepared call, whose scalars have been set in the type of its accumulator.
+void gemm(Call& call);
+Explanation explain(Call& call);
+
+// The end of `gemm` alone, for sums that were added up elsewhere. They are in `a`, and all the
+// arrays are on the host and have one shape.
+void apply_epilogue(const Call& call);
+
+// to[...] = from, on the GPU that holds one or both, or else on the CPU.
+void copy(const Array& from, const Array& to);
+
+// Rounds a host matrix to Q8_0. A scale comes out as NaN if its block is not finite, and as
+// infinity if it is past its type's range.
+void quantise(const Array& from, const Array& to);
+
+// Gives `array` dense strides, and new memory that lasts as long as the result.
+std::shared_ptr<void> allocate(Array& array, int device, bool zeroed = false);
+
+}  // namespace tilegemm::api

@@ -1,0 +1,72 @@
+// Arrays and calls, as a caller holds them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/problem.hpp"
+
+namespace tilegemm::api {
+
+// A GPU is named by its place in the list, from zero.
+inline constexpr int kCpu = -1;
+inline constexpr int kFastestDevice = -2;
+inline constexpr int kWithTheArrays = -3;
+
+// It holds its own copy of the shape and strides, which another thread may change in the original.
+struct Array {
+  Index address = 0;  // This and the next four are as in a Matrix.
+  DType type = DType::F32;
+  bool swapped = false;
+  DeviceMemory* memory = nullptr;
+  const Planes* planes = nullptr;
+  Panels panels;
+  int ndim = 0;
+  Index shape[kMaxDims];  // Unset past `ndim`.
+  Index strides[kMaxDims];
+
+  [[nodiscard]] int device() const { return memory != nullptr ? memory->device : kCpu; }
+
+  [[nodiscard]] Index size() const {
+    Index count = 1;
+    for (int axis = 0; axis < ndim; ++axis) count *= shape[axis];
+    return count;
+  }
+
+  // Sets strides in C order, and returns the array's bytes.
+  Index make_dense();
+
+  // As Python prints a tuple.
+  [[nodiscard]] std::string text_of(const Index* values) const {
+    std::string text = "(";
+    for (int axis = 0; axis < ndim; ++axis) {
+      text += (axis > 0 ? ", " : "") + std::to_string(values[axis]);
+    }
+    return text + (ndim == 1 ? ",)" : ")");
+  }
+  [[nodiscard]] std::string shape_text() const { return text_of(shape); }
+};
+
+struct Call {
+  Array a;
+  Array b;
+  Array c;             // Set if `has_c`.
+  Array bias;          // Set if `epilogue.has_bias`.
+  Array out;           // Set if `has_out`.
+  bool has_c = false;  // `epilogue.has_c` says whether it is also read.
+  bool has_out = false;
+  bool trans_a = false;
+  bool trans_b = false;
+  bool trans_out = false;
+  bool allows_shortcuts = false;
+  std::optional<DType> dtype;
+  int device = kWithTheArrays;
+
+  // `prepare` sets these, and the epilogue's types. Its accumulator is the type that the user
+  // sees, which `alpha`, `c` and `bias` must fit; the kernels may sum in another.
+  Epilogue epilogue;
+  int result_device = kCpu;
+  Index result_bytes = 0;
+};
+
+}  // namespace tilegemm::api

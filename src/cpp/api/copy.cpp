@@ -1,0 +1,94 @@
+// Making arrays, and copying between them.
+#include "api/api.hpp"
+#include "api/rules.hpp"
+#include "core/errors.hpp"
+#include "cpu/backend.hpp"
+#include "vulkan/backend.hpp"
+
+namespace tilegemm::api {
+namespace {
+
+// `count` panels of a matrix from number `first` on, as a stack of plain matrices `cols` wide.
+Array stack_of_panels(const Array& matrix, Index width, Index first, Index count, Index cols) {
+  const Index stride = matrix.panels.cols != 0 ? matrix.panels.stride : width * matrix.strides[1];
+  return {matrix.address + first * stride,
+          matrix.type,
+          matrix.swapped,
+          matrix.memory,
+          nullptr,
+          {},
+          3,
+          {count, matrix.shape[0], cols},
+          {stride, matrix.strides[0], matrix.strides[1]}};
+}
+
+void run_copy(const Array& from, const Array& to) {
+  Copy copy;
+  normalise(from, to, copy);
+  const int device = std::max(from.device(), to.device());
+  if (!copy.is_empty()) device == kCpu ? cpu::copy(copy) : vulkan::copy(device, copy);
+}
+
+}  // namespace
+
+Index Array::make_dense() {
+  Index step = size_of(type);
+  bool is_empty = false;
+  for (int axis = ndim - 1; axis >= 0; --axis) {
+    strides[axis] = step;
+    is_empty = is_empty || shape[axis] == 0;
+    if (__builtin_mul_overflow(step, greater(shape[axis], 1), &step) || step > Index{1} << 62) {
+      throw MemoryError("cannot allocate an array of shape " + shape_text());
+    }
+  }
+  return is_empty ? 0 : step;
+}
+
+std::shared_ptr<void> allocate(Array& array, int device, bool zeroed) {
+  const Index bytes = array.make_dense();
+  array.swapped = false;
+  array.panels = {};
+  if (device == kCpu) {
+    const std::shared_ptr<std::byte[]> memory(zeroed ? new std::byte[bytes]()
+                                                     : new std::byte[bytes]);
+    array.address = reinterpret_cast<Index>(memory.get());
+    array.memory = nullptr;
+    return memory;
+  }
+  const std::shared_ptr<DeviceMemory> memory = vulkan::allocate(device, bytes, zeroed);
+  array.address = 0;
+  array.memory = memory.get();
+  return memory;
+}
+
+void copy(const Array& from, const Array& to) {
+  if (from.device() != to.device() && from.device() != kCpu && to.device() != kCpu) {
+    throw ValueError("the source is on vulkan:" + std::to_string(from.device()) +
+                     " and the target is not; move it with to_device");
+  }
+  if (const Index width = greater(from.panels.cols, to.panels.cols); width != 0) {
+    const Index whole = to.shape[1] / width;
+    for (const auto& [first, count, cols] :
+         {std::array{Index{0}, whole, width}, std::array{whole, Index{1}, to.shape[1] % width}}) {
+      run_copy(stack_of_panels(from, width, first, count, cols),
+               stack_of_panels(to, width, first, count, cols));
+    }
+  } else if (may_overlap(from, to)) {
+    Array snapshot = from;
+    const auto memory = allocate(snapshot, from.device());
+    run_copy(from, snapshot);
+    run_copy(snapshot, to);
+  } else {
+    run_copy(from, to);
+  }
+}
+
+void quantise(const Array& from, const Array& to) {
+  const auto matrix_of = [](const Array& array) {
+    return Matrix{array.address, array.strides[0], array.strides[1], array.type,
+                  array.swapped, nullptr,          array.planes};
+  };
+  cpu::quantise(matrix_of(from), matrix_of(to), from.shape[0], from.shape[1]);
+}
+
+}  // namespace tilegemm::api

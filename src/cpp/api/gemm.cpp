@@ -1,0 +1,166 @@
+// A product: where it runs, and what has to be copied before and after.
+#include "api/api.hpp"
+#include "api/rules.hpp"
+#include "core/errors.hpp"
+#include "cpu/backend.hpp"
+#include "vulkan/backend.hpp"
+
+namespace tilegemm::api {
+namespace {
+
+std::string name_of_device(int device) {
+  return device == kCpu ? "cpu" : "vulkan:" + std::to_string(device);
+}
+
+// The GPU that holds the call's device arrays, or kCpu if it has none.
+int home_of(const Call& call) {
+  int home = kCpu;
+  const std::array arrays{&call.a, &call.b, &call.c, &call.bias, &call.out};
+  for (const Role role : kRoles) {
+    const int device = arrays[role]->device();
+    if (device != kCpu && home != kCpu && device != home) {
+      throw ValueError(argument_name(role, false) + " is on " + name_of_device(device) +
+                       " but another argument is on " + name_of_device(home) +
+                       "; move one with to_device");
+    }
+    home = std::max(home, device);
+  }
+  return home;
+}
+
+// Replaces an array with a dense copy on the host, which lasts as long as the result.
+std::shared_ptr<void> move_to_dense_copy(Array& array) {
+  const Array original = array;
+  std::shared_ptr<void> memory = allocate(array, kCpu);
+  copy(original, array);
+  return memory;
+}
+
+void require_values_fit(const Array& addend, DType accumulator, const char* name) {
+  if (is_floating(addend.type) != is_floating(accumulator) || holds(accumulator, addend.type))
+    return;
+  Array distinct = addend;
+  for (int axis = 0; axis < addend.ndim; ++axis) {
+    if (addend.strides[axis] == 0) distinct.shape[axis] = lesser(addend.shape[axis], 1);
+  }
+  const auto downloaded = addend.device() != kCpu ? move_to_dense_copy(distinct) : nullptr;
+  Copy values;
+  normalise(distinct, distinct, values);
+  if (cpu::values_fit(values, accumulator)) return;
+  throw TypeError(std::string(name) + " holds a value that does not fit " + name_of(accumulator) +
+                  ", the type of this product's sums; a wider dtype widens them");
+}
+
+void require_addends_fit(const Call& call) {
+  const Epilogue& epilogue = call.epilogue;
+  if (epilogue.has_c) require_values_fit(call.c, epilogue.accumulator, "c");
+  if (epilogue.has_bias) require_values_fit(call.bias, epilogue.accumulator, "bias");
+}
+
+int choose_device(const Call& call) {
+  if (call.device != kFastestDevice) return call.device;
+  if (call.b.panels.cols != 0) return kCpu;
+  Problem problem;
+  normalise(call, problem);
+  return problem.is_empty() ? kCpu : vulkan::faster_device(problem, cpu::estimate_seconds(problem));
+}
+
+// Only the CPU's kernels read panels, and only those of a `b` that is not transposed.
+bool needs_unpacking(const Call& call, Role role, int device) {
+  if (role == kA) return call.a.panels.cols != 0;
+  return call.b.panels.cols != 0 && (device != kCpu || call.trans_b);
+}
+
+// A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
+bool needs_temporary(const Call& call, int device) {
+  return call.has_out &&
+         (out_may_clobber_input(call) || (device != kCpu && call.out.type != call.epilogue.result));
+}
+
+void run(const Call& call, int device) {
+  Problem problem;
+  normalise(call, problem);
+  if (!problem.is_empty())
+    device == kCpu ? cpu::multiply(problem) : vulkan::multiply(device, problem);
+}
+
+}  // namespace
+
+void prepare(Call& call) {
+  const int home = home_of(call);
+  if (call.device == kWithTheArrays || (call.device == kFastestDevice && home != kCpu)) {
+    call.device = home;
+  } else if (home != kCpu && call.device != home) {
+    throw ValueError("device is '" + name_of_device(call.device) + "' but an argument is on " +
+                     name_of_device(home) + "; move it with to_device");
+  }
+  choose_types(call, check_product_shape(call));
+  check_epilogue(call);
+  if (call.has_out) {
+    call.result_device = call.out.device();
+  } else {
+    call.result_device = std::max(call.a.device(), call.b.device());
+    call.out.type = call.epilogue.result;
+    call.result_bytes = call.out.make_dense();
+  }
+}
+
+bool is_brief(const Call& call) {
+  constexpr double kMostOperations = 100'000;
+  const Index k = call.a.shape[call.a.ndim - (call.trans_a && call.a.ndim > 1 ? 2 : 1)];
+  return call.device == kCpu && as_double(call.out.size()) * as_double(k + 8) < kMostOperations;
+}
+
+void gemm(Call& call) {
+  require_addends_fit(call);
+  const int device = choose_device(call);
+  const auto a = needs_unpacking(call, kA, device) ? move_to_dense_copy(call.a) : nullptr;
+  const auto b = needs_unpacking(call, kB, device) ? move_to_dense_copy(call.b) : nullptr;
+  if (!needs_temporary(call, device)) {
+    run(call, device);
+    return;
+  }
+  const Array out = call.out;
+  call.out.type = call.epilogue.result;
+  const auto temporary = allocate(call.out, call.result_device);
+  run(call, device);
+  copy(call.out, out);
+}
+
+Explanation explain(Call& call) {
+  require_addends_fit(call);
+  const int device = choose_device(call);
+  std::vector<std::string> copies;
+  const auto imagine_copy = [&](Array& array, const char* description) {
+    array.make_dense();
+    array.address = 0;
+    array.swapped = false;
+    array.panels = {};
+    copies.emplace_back(description);
+  };
+  if (needs_temporary(call, device)) {
+    call.out.type = call.epilogue.result;
+    imagine_copy(call.out, "out: filled from a temporary");
+  }
+  if (needs_unpacking(call, kA, device)) imagine_copy(call.a, "a: unpacked whole");
+  if (needs_unpacking(call, kB, device)) imagine_copy(call.b, "b: unpacked whole");
+  DeviceMemory unallocated{call.result_device};
+  if (call.result_device != kCpu) call.out.memory = &unallocated;
+  Problem problem;
+  normalise(call, problem);
+  Explanation explanation = problem.is_empty() ? Explanation{"empty", {0, 0, 0}, {0, 0, 0}}
+                            : device == kCpu   ? cpu::explain(problem)
+                                               : vulkan::explain(device, problem);
+  explanation.device = name_of_device(device);
+  explanation.copies.insert(explanation.copies.end(), copies.begin(), copies.end());
+  return explanation;
+}
+
+void apply_epilogue(const Call& call) {
+  require_addends_fit(call);
+  Batch<kRoleCount> batch;
+  normalise_epilogue(call, batch);
+  cpu::apply_epilogue(batch, machine_epilogue(call, 0));
+}
+
+}  // namespace tilegemm::api

@@ -1,0 +1,76 @@
+// The kernels with one element to a lane. Between them they accept every problem.
+#pragma once
+
+#include "cpu/formats/dequantise.hpp"
+#include "cpu/kernels/block_dot_product.hpp"
+#include "cpu/kernels/outer_product.hpp"
+#include "cpu/pack/packers.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa, class Lane, DType Type, TypeSet SameBits = set_of(Type)>
+struct Plain {
+  using K = PlainLanes<Isa, Lane, Type>;
+  static constexpr Input kAsLines{&kLines, SameBits};
+  static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kPanels, SameBits}}};
+  static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, kAsLines}};
+
+  static constexpr Kernel kernel(const char* name) {
+    return vector_kernel<K>(name, Type, {}, kOuter, kDot);
+  }
+};
+
+// A complex product is a real one of twice the depth and width. Only the packing of `b` differs.
+template <class Isa, class Lane, DType Type>
+struct ComplexAsReal {
+  using K = PlainLanes<Isa, Lane, real_type(Type)>;
+  static constexpr Input kAsLines{&kLines, set_of(Type)};
+  static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kComplexPanels}}};
+  static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, {&kComplexLines}}};
+
+  static constexpr Kernel kernel(const char* name) {
+    return vector_kernel<K>(name, Type, {}, kOuter, kDot);
+  }
+};
+
+// float32 also has loops that read 16-bit floats and quantised weights where they lie.
+template <class Isa>
+struct Float32 : Plain<Isa, float, DType::F32> {
+  using Base = Plain<Isa, float, DType::F32>;
+  using K = Base::K;
+  using Base::kAsLines;
+  using FromBfloat16 = HalfReader<K, DType::BF16>;
+  // Without an instruction for float16, that loop is the one for bfloat16 again.
+  static constexpr DType kHalf = Isa::kConvertsFloat16 ? DType::F16 : DType::BF16;
+  using FromHalf = HalfReader<K, kHalf>;
+
+  static constexpr Loop kOuter[]{
+      Base::kOuter[0],
+      {&outer_product<K, FromHalf>, kAsLines, {nullptr, set_of(kHalf)}},
+      {&outer_product<K, FromBfloat16>, kAsLines, {nullptr, set_of(DType::BF16)}}};
+#define TILEGEMM_BLOCK_LOOP(_, number, id, name, length, bits, scale)  \
+  {&block_dot_product<K, BlockReader<K, name##Decoder, length, bits>>, \
+   {nullptr, set_of(DType::id), &kScales},                             \
+   kAsLines},
+  static constexpr Loop kDot[]{
+      Base::kDot[0],
+      {&dot_product<K, FromHalf>, {nullptr, set_of(kHalf)}, kAsLines},
+      {&dot_product<K, FromBfloat16>, {nullptr, set_of(DType::BF16)}, kAsLines},
+      BLOCK_FORMATS(TILEGEMM_BLOCK_LOOP, )};
+};
+
+// The given kernels, and then those that any problem can fall back on.
+template <class Isa, class... Kernels>
+constexpr auto with_plain_kernels(Kernels... first) {
+  using enum DType;
+  using Single = Float32<Isa>;
+  return std::array{first...,
+                    vector_kernel<typename Single::K>("f32", F32, {}, Single::kOuter, Single::kDot),
+                    Plain<Isa, double, F64>::kernel("f64"),
+                    ComplexAsReal<Isa, float, C64>::kernel("f32"),
+                    ComplexAsReal<Isa, double, C128>::kernel("f64"),
+                    Plain<Isa, std::uint32_t, I32, set_of(I32, U32)>::kernel("i32"),
+                    Plain<Isa, std::uint64_t, I64, set_of(I64, U64)>::kernel("i64")};
+}
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,215 @@
+#include "cpu/pack/packers.hpp"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "cpu/pack/copy_matrix.hpp"
+
+namespace tilegemm::cpu {
+namespace {
+
+// Rows of `b` packed at a time, across all panels, so that memory is read along its rows.
+constexpr Index kPanelStep = 16;
+
+// Holds kPanelStep rows of the widest panel, on their way between two layouts.
+constexpr Index kTileBytes = kPanelStep * 256;
+using Tile = std::array<std::byte, kTileBytes>;
+
+// An odd number of cache lines, so that the rows of a tile fall in different cache sets.
+Index line_stride(const Kernel& kernel, Index depth) {
+  return (ceil_div((kernel.lanes_for(depth) + 1) * kernel.lane_size(), kCacheLine) | 1) *
+         kCacheLine;
+}
+
+Index panel_row_bytes(const Kernel& kernel) { return kernel.tile_cols * kernel.lane_size(); }
+Index panel_width(const Kernel& kernel) { return kernel.tile_cols / reals_in(kernel.element); }
+Index panel_stride(const Kernel& kernel, Index depth) {
+  return (kernel.lanes_for(depth) + 1) * panel_row_bytes(kernel);
+}
+
+bool runs_along_rows(const Matrix& b) { return std::abs(b.col_stride) <= std::abs(b.row_stride); }
+
+bool goes_by_rows(const PackJob& job) {
+  return runs_along_rows(job.operand.transposed()) && !job.problem.has_packed_b();
+}
+
+// Calls `fill(b, depth, cols, to)` for pieces of the panels from column `first` on.
+template <class Fill>
+Operand fill_panels(const PackJob& job, Index first, const Fill& fill) {
+  const Kernel& kernel = job.kernel;
+  const Index width = panel_width(kernel);
+  const Index row_bytes = panel_row_bytes(kernel);
+  const Index stride = panel_stride(kernel, job.depth);
+  // A packed `b` may have been cut for another kernel.
+  const Index piece_cols =
+      job.problem.has_packed_b() ? lesser(job.problem.b_panels.cols, width) : width;
+  const Index step = goes_by_rows(job) ? kPanelStep * kernel.group : greater(job.depth, 1);
+  for (Index k = 0; k < job.depth; k += step) {
+    std::byte* panel = job.buffer + first / width * stride + kernel.lanes_for(k) * row_bytes;
+    for (Index start = first; start < job.lines; start += width, panel += stride) {
+      for (Index col = start; col < lesser(start + width, job.lines); col += piece_cols) {
+        fill(job.at(col, k).transposed(), lesser(step, job.depth - k),
+             lesser(piece_cols, job.lines - col), panel + (col - start) * size_of(kernel.sum));
+      }
+    }
+  }
+  return {job.buffer, row_bytes, stride};
+}
+
+// Each row is read once from end to end, and dealt out to the whole panels. Rows are too short for
+// the processor to see the next ones coming. Returns the columns that it has done.
+Index deal_rows(const PackJob& job) {
+  constexpr Index kRowsAhead = 8;
+  const Matrix b = job.at(0, 0).transposed();
+  const Index width = job.kernel.tile_cols;
+  const Index cols = round_down(job.lines, width);
+  if (cols == 0 || !goes_by_rows(job) || !b.holds_rows_of(b.type) || has_blocks(b.type)) return 0;
+  const RowFunction convert = job.functions.converter(b.type, job.kernel.element);
+  RowSpan span{nullptr,      width * b.col_stride,
+               job.buffer,   panel_stride(job.kernel, job.depth),
+               cols / width, width};
+  for (Index row = 0; row < job.depth; ++row, span.to += panel_row_bytes(job.kernel)) {
+    const std::byte* later = b.at(row + kRowsAhead, 0).data();
+    for (Index offset = 0; offset < cols * b.col_stride; offset += kCacheLine) {
+      __builtin_prefetch(later + offset);
+    }
+    span.from = b.at(row, 0).data();
+    convert(span);
+  }
+  return cols;
+}
+
+}  // namespace
+
+Matrix PackJob::at(Index line, Index step) const {
+  const Index index = first_line + line;
+  if (role == kA || !problem.has_packed_b()) return operand.at(index, step);
+  Matrix corner = operand.at(index % problem.b_panels.cols, step);
+  corner.address += index / problem.b_panels.cols * problem.b_panels.stride;
+  return corner;
+}
+
+Index bytes_of_lines(const Kernel& kernel, Index lines, Index depth) {
+  return round_up(lines, kernel.tile_rows) * line_stride(kernel, depth);
+}
+
+Index bytes_of_complex_lines(const Kernel& kernel, Index lines, Index depth) {
+  return bytes_of_lines(kernel, 2 * lines, depth);
+}
+
+Index bytes_of_panels(const Kernel& kernel, Index lines, Index depth) {
+  return ceil_div(lines, panel_width(kernel)) * panel_stride(kernel, depth);
+}
+
+Index bytes_of_scales(const Kernel& /*kernel*/, Index lines, Index depth) {
+  constexpr Index kShortestBlock = 16;
+  return lines * (depth / kShortestBlock) * size_of(DType::F32);
+}
+
+Operand pack_lines(const PackJob& job) {
+  const Kernel& kernel = job.kernel;
+  const Index stride = line_stride(kernel, job.depth);
+  copy_matrix(job.functions, job.at(0, 0), Matrix::rows_at(job.buffer, stride, kernel.element),
+              job.lines, job.depth);
+  const Index filled = job.depth * size_of(kernel.element);
+  const Index padding = kernel.lanes_for(job.depth) * kernel.lane_size() - filled;
+  for (Index line = 0; padding > 0 && line < job.lines; ++line) {
+    std::memset(job.buffer + line * stride + filled, 0, padding);
+  }
+  return {job.buffer, stride};
+}
+
+Operand pack_scales(const PackJob& job) {
+  const Matrix weights = job.at(0, 0);
+  const Index blocks = job.depth / block_length(weights.type);
+  const Matrix widened = Matrix::rows_at(job.buffer, blocks * size_of(DType::F32), DType::F32);
+  copy_matrix(job.functions, weights.scales(), widened, job.lines, blocks);
+  return {weights.values().data(), weights.values().row_stride, 0, job.buffer, widened.row_stride};
+}
+
+Operand pack_panels(const PackJob& job) {
+  return fill_panels(
+      job, deal_rows(job), [&](const Matrix& b, Index depth, Index cols, std::byte* to) {
+        copy_matrix(job.functions, b,
+                    Matrix::rows_at(to, panel_row_bytes(job.kernel), job.kernel.element), depth,
+                    cols);
+      });
+}
+
+Operand pack_grouped_panels(const PackJob& job) {
+  const Kernel& kernel = job.kernel;
+  const DType element = kernel.element;
+  const Index size = size_of(element);
+  const Index row_bytes = panel_row_bytes(kernel);
+  const Index step = kPanelStep * kernel.group;
+  const Operand packed =
+      fill_panels(job, 0, [&](const Matrix& b, Index depth, Index cols, std::byte* to) {
+        const bool along_rows = runs_along_rows(b);
+        alignas(kCacheLine) Tile converted;
+        for (Index k = 0; k < depth; k += step, to += kPanelStep * row_bytes) {
+          const Index rows = lesser(step, depth - k);
+          const Index groups = ceil_div(rows, kernel.group);
+          Matrix source = b.at(k, 0);
+          const bool is_ready = (along_rows ? source : source.transposed()).holds_rows_of(element);
+          if (!is_ready || rows % kernel.group != 0) {
+            if (rows % kernel.group != 0) converted.fill({});
+            source = along_rows
+                         ? Matrix::rows_at(converted.data(), cols * size, element)
+                         : Matrix::rows_at(converted.data(), step * size, element).transposed();
+            copy_matrix(job.functions, b.at(k, 0), source, rows, cols);
+          }
+          if (along_rows) {
+            job.functions.interleaver(size)(
+                {source.data(), source.row_stride, to, row_bytes, groups, cols});
+          } else {
+            job.functions.transposer(kernel.lane_size())(
+                {source.data(), source.col_stride, to, row_bytes, cols, groups});
+          }
+        }
+      });
+  const Index filled = ceil_div(job.depth, kernel.group);
+  for (Index panel = 0; panel < ceil_div(job.lines, kernel.tile_cols); ++panel) {
+    std::memset(job.buffer + panel * packed.panel_stride + filled * row_bytes, 0,
+                (kernel.lanes_for(job.depth) - filled) * row_bytes);
+  }
+  return packed;
+}
+
+Operand pack_complex_lines(const PackJob& job) {
+  const DType element = job.kernel.element;
+  const Index size = size_of(element);
+  const Index stride = line_stride(job.kernel, job.depth);
+  const Index step = kTileBytes / 2 / size;
+  alignas(kCacheLine) Tile expanded;
+  for (Index col = 0; col < job.lines; ++col) {
+    for (Index k = 0; k < job.depth; k += step) {
+      const Index count = lesser(step, job.depth - k);
+      std::byte* lines = job.buffer + 2 * col * stride + k * size;
+      copy_matrix(job.functions, job.at(col, k), Matrix::rows_at(lines, size, element), 1, count);
+      job.functions.complex_expander(element)({lines, size, expanded.data(), size, count, 1});
+      copy_matrix(job.functions, Matrix::rows_at(expanded.data(), size, real_type(element)),
+                  Matrix::rows_at(lines, stride, real_type(element)).transposed(), 2 * count, 2);
+    }
+  }
+  return {job.buffer, stride};
+}
+
+Operand pack_complex_panels(const PackJob& job) {
+  const DType element = job.kernel.element;
+  const Index row_bytes = panel_row_bytes(job.kernel);
+  return fill_panels(job, 0, [&](const Matrix& b, Index depth, Index cols, std::byte* to) {
+    alignas(kCacheLine) Tile converted;
+    for (Index k = 0; k < depth; k += kPanelStep) {
+      const Index rows = lesser(kPanelStep, depth - k);
+      Matrix source = b.at(k, 0);
+      if (!source.holds_rows_of(element)) {
+        source = Matrix::rows_at(converted.data(), row_bytes, element);
+        copy_matrix(job.functions, b.at(k, 0), source, rows, cols);
+      }
+      job.functions.complex_expander(element)(
+          {source.data(), source.row_stride, to + 2 * k * row_bytes, row_bytes, rows, cols});
+    }
+  });
+}
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,44 @@
+// All the numbers about a CPU that the planner uses. The defaults were timed on Zen 5 and Xeon
+// cores.
+#pragma once
+
+#include "core/index.hpp"
+
+namespace tilegemm::cpu {
+
+struct Profile {
+  Index cores = 1;
+  Index level1_bytes = 32 * kKiB;  // One core's data caches, with values for CPUs that do not tell.
+  Index level2_bytes = 512 * kKiB;
+
+  // Costs in cycles, for ranking plans and sharing out work.
+  double cycles_per_second = 2.5e9;
+  double copy_byte = 1.0 / 16;
+  double transpose_element = 0.25;
+  double gather_element = 1;
+  double pack_call = 100;
+  double kernel_call = 15;
+  double lane_reduction = 3;
+  double multiply_add_latency = 4;
+  double load_bound_slowness = 1.4;  // Of a dot product, or a tile one vector wide.
+  double thread_cycles = 12'000;     // The least work that repays handing it to a thread.
+  double task_cycles = 30'000;  // Short enough to even out threads, long enough to hide its cost.
+
+  Index few_rows = 18;                // Up to here, reading `b` costs more than multiplying by it.
+  Index most_rows_to_prefetch = 192;  // With more, reading `b` is a small share of the time.
+  Index most_dot_cols = 16;
+  Index strip_rows = 48;
+  Index most_b_bytes = 512 * kKiB;  // Of a block of `b`; twice this if `a` is packed too.
+  Index prefetched_b_bytes = 256 * kKiB;
+
+  // Rows of `b` that the stream path reads side by side. Rows a power of two apart share a cache
+  // set, so some of these follow its number of ways.
+  Index stream_depth = 16;
+  Index prefetched_stream_depth = 32;
+  Index conflicting_stream_depth = 12;
+
+  bool prefetches_out = false;  // The core does not fetch the lines of cold stores by itself.
+  Index store_bound_depth = 8;  // Up to this K, storing the result is most of the work.
+};
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,23 @@
+// Runs a plan: the loops around the kernel, for every type and instruction set.
+#pragma once
+
+#include "cpu/plan/plan.hpp"
+
+namespace tilegemm::cpu {
+
+// Throws OutOfKernelRange if the operands hold values that the kernel cannot take.
+void run(const Problem& problem, const Plan& plan, const VectorFunctions& functions);
+
+// The Small path, for products `first` to `last` of the batch.
+void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, Index last);
+
+// An operand where it lies. The rows of `lines` run along K, for `b` too.
+inline Operand unpacked_operand(const Problem& problem, const Plan& plan, Role role,
+                                const Matrix& lines) {
+  if (role == kA || plan.is_dot) return {lines.data(), lines.row_stride};
+  return {
+      lines.data(), lines.col_stride,
+      problem.has_packed_b() ? problem.b_panels.stride : plan.kernel->tile_cols * lines.row_stride};
+}
+
+}  // namespace tilegemm::cpu

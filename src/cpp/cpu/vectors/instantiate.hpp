@@ -1,0 +1,27 @@
+// The VectorFunctions of an instruction set.
+#pragma once
+
+#include "cpu/formats/dequantise.hpp"
+#include "cpu/formats/q8_0_encoder.hpp"
+#include "cpu/vectors/exponents.hpp"
+#include "cpu/vectors/peak.hpp"
+#include "cpu/vectors/rearrange.hpp"
+#include "cpu/vectors/sum_functions.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa>
+inline constexpr VectorFunctions kVectorFunctions{
+    .converter = &Converter<Isa>::find,
+    .transposer = &Rearranger<Isa>::transposer,
+    .interleaver = &Rearranger<Isa>::interleaver,
+    .complex_expander = &Rearranger<Isa>::complex_expander,
+    .dequantise = &dequantise<Isa>,
+    .quantise = &Q8_0Encoder<Isa>::encode,
+    .least_exponent = &least_exponent<Isa>,
+    .sum_functions = &sum_functions<Isa>,
+    .spin_multiply_adds = &spin_multiply_adds<Isa>,
+    .read_memory = &read_memory<Isa>,
+};
+
+}  // namespace tilegemm::cpu

@@ -1,0 +1,80 @@
+// The family for matrix units: each subgroup sums a part of a tile as a grid of fragments.
+#include "vulkan/families/family.hpp"
+
+namespace tilegemm::vulkan {
+namespace {
+
+struct MatrixUnit {
+  Fragment fragment;
+  Index limbs;
+
+  [[nodiscard]] DType element() const { return static_cast<DType>(fragment.element); }
+
+  std::optional<Index> fit(Tile& tile, const Gpu& gpu) const {
+    const auto scale = [](Index& whole, Index& part, Index side) {
+      const Index count = whole / part;
+      part = round_up(part * lesser(side, 16) / 16, side);
+      whole = count * part;
+    };
+    scale(tile.m, tile.part_m, fragment.m);
+    scale(tile.n, tile.part_n, fragment.n);
+    const Index size = size_of(element());
+    tile.k = round_up(tile.k / 16 * lesser(fragment.k, 32 / size) / limbs, fragment.k);
+    const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
+    const Index threads = parts * gpu.max_subgroup_size;
+    Index stage_bytes = 0;
+    for (const Index side : {tile.m, tile.n})
+      stage_bytes += side * tile.k * size + greater(side, tile.k) * 16;
+    const Index bounce_bytes = parts * fragment.m * (tile.part_n + 8) * 4;
+    const bool fits = threads <= gpu.max_threads &&
+                      greater(stage_bytes * limbs * tile.stages, bounce_bytes) <= gpu.shared_bytes;
+    return fits ? std::optional{threads} : std::nullopt;
+  }
+};
+
+std::optional<MatrixUnit> unit_for(const Problem& problem, const Gpu& gpu) {
+  const auto find = [&](DType element, Index limbs) -> std::optional<MatrixUnit> {
+    const auto found =
+        std::ranges::find(gpu.fragments, static_cast<int>(element), &Fragment::element);
+    const DType sum = is_floating(element) ? problem.accumulator : problem.chunk_sum_type();
+    if (found == gpu.fragments.end() || sum != (is_floating(element) ? DType::F32 : DType::I32)) {
+      return std::nullopt;
+    }
+    return MatrixUnit{*found, limbs};
+  };
+  const DType a = problem.matrices[kA].type;
+  const DType b = problem.matrices[kB].type;
+  // Only precision="fast" may round weights to the other operand's type, or split float32.
+  const bool shares_a_type = has_blocks(a) || has_blocks(b) ? problem.allows_shortcuts : a == b;
+  const auto unit = shares_a_type ? find(has_blocks(a) ? b : a, 1) : std::nullopt;
+  return unit || !problem.allows_shortcuts ? unit : find(DType::BF16, 2);
+}
+
+bool applies(const Problem& problem, const Gpu& gpu) {
+  const std::optional<MatrixUnit> unit = unit_for(problem, gpu);
+  return unit && std::ranges::any_of(gpu.profile.coopmat_tiles, [&](TimedTile timed) {
+           return unit->fit(timed.tile, gpu).has_value();
+         });
+}
+
+void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
+  const MatrixUnit unit = unit_for(problem, gpu).value_or(MatrixUnit{});
+  plan.shader = {"coopmat", unit.element(), problem.accumulator};
+  plan.constants[FRAGMENT_M] = unit.fragment.m;
+  plan.constants[FRAGMENT_N] = unit.fragment.n;
+  plan.constants[FRAGMENT_K] = unit.fragment.k;
+  plan.constants[LIMBS] = unit.limbs;
+  plan.constants[RUN_LENGTH] = 8;
+  plan.speed = unit.limbs == 1 ? gpu.profile.matrix_unit_speedup : 1;
+  plan.reads_to_realign = 8;
+  choose_tile(
+      problem, gpu, gpu.profile.coopmat_tiles, [&](Tile& tile) { return unit.fit(tile, gpu); },
+      plan);
+}
+
+}  // namespace
+
+constinit const Family kCoopmat{"coopmat",          true,       &applies, nullptr,
+                                &out_is_transposed, &fill_plan, nullptr};
+
+}  // namespace tilegemm::vulkan

@@ -1,0 +1,96 @@
+// What each run of a shader is told.
+#include "vulkan/families/family.hpp"
+
+namespace tilegemm::vulkan {
+namespace {
+
+// One long line of workgroups, folded to respect the limit on the grid's x axis.
+std::array<uint, 3> linear_grid(Index workgroups, Index slices, const Gpu& gpu) {
+  const Index rows = ceil_div(workgroups, gpu.max_workgroups_x);
+  return {static_cast<uint>(ceil_div(workgroups, rows)), static_cast<uint>(rows),
+          static_cast<uint>(slices)};
+}
+
+void use(Dispatch& dispatch, Role role, const View& view) {
+  dispatch.views[role] = &view;
+  dispatch.constants[static_cast<int>(A_TYPE) + role] = static_cast<uint>(view.type);
+  if (role == kOut) dispatch.constants[OUT_ALIGNED] = view.has_aligned_runs(kN, 4, dispatch.size);
+}
+
+void add_epilogue(Dispatch& dispatch, const Problem& problem, const Views& views) {
+  for (const Role role : {kC, kBias, kOut}) {
+    if (problem.uses(role)) use(dispatch, role, views[role]);
+  }
+  dispatch.constants[ACTIVATION] = static_cast<uint>(problem.activation);
+  dispatch.flags |=
+      FINISHES | (problem.alpha.is_one ? 0 : HAS_ALPHA) | (problem.beta.is_one ? 0 : HAS_BETA);
+}
+
+// One thread for each quad of the result.
+Dispatch elementwise(const Shader& shader, const Extents& size, const Gpu& gpu) {
+  Dispatch dispatch{shader, kDefaultConstants, size};
+  dispatch.constants[N_FITS] = size[kN] % 4 == 0;
+  dispatch.workgroups = linear_grid(ceil_div(quads_in(size), dispatch.constants[THREADS]), 1, gpu);
+  dispatch.work = elementwise_work(size);
+  return dispatch;
+}
+
+}  // namespace
+
+Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
+                          const Views& views, const Extents& size, uint flags) {
+  Dispatch dispatch{plan.shader, plan.constants,   size,  {},
+                    {},          plan.slice_depth, flags, work_of(plan, size)};
+  Constants& constants = dispatch.constants;
+  const bool is_tiled = plan.family->is_tiled;
+  if (size[kK] < constants[TILE_K]) constants[STAGES] = 1;
+  constants[M_FITS] = size[kM] % constants[TILE_M] == 0;
+  constants[N_FITS] = size[kN] % constants[TILE_N] == 0;
+  constants[K_FITS] = size[kK] % (is_tiled ? constants[TILE_K] : 4) == 0;
+  for (const int role : {kA, kB}) {
+    const View& view = views[role];
+    const Axis minor = view.minor_axis();
+    use(dispatch, static_cast<Role>(role), view);
+    constants[A_ALONG_K + role] = minor == kK;
+    constants[A_CONTIGUOUS + role] = view.strides[minor] == size_of(view.type);
+    constants[A_ALIGNED + role] = view.has_aligned_runs(minor, constants[RUN_LENGTH], size);
+  }
+  if ((flags & FINISHES) != 0) add_epilogue(dispatch, problem, views);
+
+  const Index down = ceil_div(size[kM], constants[TILE_M]);
+  const Index across = ceil_div(size[kN], constants[TILE_N]);
+  const Index slices = ceil_div(size[kK], plan.slice_depth);
+  const Index parts_per_workgroup = constants[THREADS] / constants[K_THREADS];
+  dispatch.workgroups =
+      is_tiled
+          ? std::array{static_cast<uint>(across), static_cast<uint>(down),
+                       static_cast<uint>(items_in(size) * slices)}
+          : linear_grid(ceil_div(items_in(size) * down * across, parts_per_workgroup), slices, gpu);
+  if (plan.family->set_constants != nullptr) plan.family->set_constants(dispatch);
+  return dispatch;
+}
+
+Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Views& views,
+                         const Extents& size) {
+  Dispatch dispatch = elementwise({"finish", problem.accumulator, problem.accumulator}, size, gpu);
+  add_epilogue(dispatch, problem, views);
+  return dispatch;
+}
+
+Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu) {
+  const auto by_lines = [major = to.major_axis(), minor = to.minor_axis()](const Extents& axes) {
+    return Extents{axes[kOuterBatch], axes[kInnerBatch], axes[major], axes[minor], 0};
+  };
+  size = by_lines(size);
+  for (View* view : {&from, &to}) {
+    view->strides = by_lines(view->strides);
+    view->row_axis = kM;
+    view->col_axis = kN;
+  }
+  Dispatch dispatch = elementwise({"copy", through, through}, size, gpu);
+  use(dispatch, kA, from);
+  use(dispatch, kOut, to);
+  return dispatch;
+}
+
+}  // namespace tilegemm::vulkan

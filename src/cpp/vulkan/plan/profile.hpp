@@ -1,0 +1,78 @@
+// All the measured numbers about a GPU that the planner uses. The defaults are an H200's.
+#pragma once
+
+#include "vulkan/plan/description.hpp"
+
+namespace tilegemm::vulkan {
+
+// lists/shader_interface.inc says what each of these means to a shader.
+struct Tile {
+  Index m, n, k, part_m, part_n, stages;
+};
+
+struct TimedTile {
+  Tile tile;
+  double speed;        // Multiply-adds a nanosecond, on one full compute unit.
+  double ramp;         // What a unit loses while it is not full, in workgroups.
+  double fixed_depth;  // What a tile costs beside its main loop, in steps along K.
+};
+
+struct Profile {
+  // For 32-bit sums. Every device fits the last row, and that of the next table.
+  std::vector<TimedTile> register_tiles{
+      {{128, 128, 16, 8, 8, 2}, 170, 0.01, 39}, {{128, 128, 8, 8, 8, 2}, 162, 0.01, 36},
+      {{128, 64, 16, 8, 8, 1}, 158, 0.23, 40},  {{64, 64, 16, 8, 4, 1}, 149, 0.56, 31},
+      {{64, 64, 16, 4, 4, 1}, 121, 0.47, 21},   {{32, 64, 32, 4, 4, 1}, 105, 0.33, 23},
+      {{32, 32, 32, 4, 4, 1}, 106, 1.1, 44},    {{16, 64, 32, 4, 4, 1}, 76, 0.68, 22},
+      {{64, 16, 32, 4, 4, 1}, 79, 0.68, 51},    {{32, 32, 8, 4, 4, 1}, 97, 2.2, 26},
+  };
+  // For wider sums, timed with float64.
+  std::vector<TimedTile> wide_register_tiles{
+      {{64, 64, 16, 8, 4, 1}, 55, 0.28, 25},  {{64, 64, 16, 4, 4, 1}, 38, 0.31, 12},
+      {{16, 128, 16, 4, 4, 1}, 31, 0.11, 32}, {{128, 16, 16, 4, 4, 1}, 38, 0.2, 42},
+      {{64, 16, 32, 4, 4, 1}, 33, 0.37, 39},  {{32, 32, 8, 4, 4, 1}, 33, 0.77, 29},
+  };
+  // Sizes are for one limb of 16-bit fragments of 16 by 16 by 16, and shrink with smaller ones.
+  // One stage beats two, which would leave a unit room for only one workgroup.
+  std::vector<TimedTile> coopmat_tiles{
+      {{128, 128, 32, 64, 64, 1}, 1185, 0.4, 140}, {{64, 64, 64, 32, 32, 1}, 683, 0.33, 140},
+      {{16, 64, 128, 16, 16, 1}, 308, 0.38, 140},  {{64, 16, 128, 16, 16, 1}, 300, 0.38, 140},
+      {{32, 32, 32, 16, 32, 2}, 200, 1, 140},
+  };
+
+  // What it costs to add slices of K up: a dispatch, and for each unit a time for each sum.
+  double finish_nanoseconds = 4000;
+  double partial_sum_nanoseconds = 0.25;
+
+  Index gemv_rows = 4;             // Past this a tile is faster.
+  Index threads_per_unit = 1024;   // That keep its memory busy.
+  double matrix_unit_speedup = 4;  // Over float32 arithmetic.
+  double realign_work_per_unit =
+      0x1p24;  // The fewest multiply-adds that repay aligning an operand.
+  // The most in one submission: well under a second, as desktops reset a GPU that is busy for two.
+  double submitted_work_per_unit = 0x1p30;
+
+  // For device="auto". They are cautious, because most GPUs are far slower than the one above.
+  double multiply_adds_per_unit = 100e9;
+  double wide_slowness = 32;  // Of 64-bit arithmetic.
+  double transfer_bytes_per_second = 8e9;
+};
+
+// No call that has to wait for any device takes less than this.
+inline constexpr double kRoundTripSeconds = 100e-6;
+
+// All that the planner knows about a device.
+struct Gpu : Description {
+  Profile profile;
+
+  Gpu() = default;
+  explicit Gpu(Description description) : Description(std::move(description)) {
+    if (kind == "software") profile.submitted_work_per_unit /= 4;
+  }
+
+  [[nodiscard]] double work_limit() const {
+    return as_double(compute_units) * profile.submitted_work_per_unit;
+  }
+};
+
+}  // namespace tilegemm::vulkan
