@@ -78,16 +78,6 @@ uvec2 to_elements(vec4 finite) {
 #endif
 }
 
-#define NAME(name) a_##name
-#define TYPE A_TYPE
-#define ALIGNED A_ALIGNED
-#define CONTIGUOUS A_CONTIGUOUS
-#include "tiles/raw_packet.glsl"
-#define NAME(name) b_##name
-#define TYPE B_TYPE
-#define ALIGNED B_ALIGNED
-#define CONTIGUOUS B_CONTIGUOUS
-#include "tiles/raw_packet.glsl"
 #include "tiles/stage.glsl"
 
 #define A_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>

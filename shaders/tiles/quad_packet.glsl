@@ -1,5 +1,5 @@
-// Brings four elements of an operand to the register tiles. Included once for each, with NAME()
-// and ALIGNED defined. Narrow elements are converted only once they have arrived.
+// Brings four elements of an operand to the register tiles, for stage_side.glsl. Narrow elements
+// are converted only once they have arrived.
 
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {
   if (ALIGNED && NAME(width) < 32) return FETCHED(ZERO_QUAD, NAME(quad_words)(index));
@@ -9,6 +9,3 @@ FETCHED NAME(read_packet)(uint index, uint step, uint count) {
 QUAD NAME(unpack)(FETCHED fetched, uint limb) {
   return ALIGNED && NAME(width) < 32 ? NAME(decode_quad)(fetched.words) : fetched.quad;
 }
-
-#undef NAME
-#undef ALIGNED

@@ -1,6 +1,5 @@
-// Brings eight elements of an operand to the matrix units. Included once for each, with NAME(),
-// TYPE, ALIGNED and CONTIGUOUS defined. Elements are fetched as they lie, and shifted or converted
-// only once they have arrived.
+// Brings eight elements of an operand to the matrix units, for stage_side.glsl. They are fetched as
+// they lie, and shifted or converted only once they have arrived.
 
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {
   FETCHED fetched = FETCHED(PACKET(0), PACKET(0));
@@ -54,8 +53,3 @@ PACKET NAME(unpack)(FETCHED fetched, uint limb) {
   const uint shift = fetched.second.y;
   return !ALIGNED && CONTIGUOUS ? packet >> shift | next << 1 << 31 - shift : packet;
 }
-
-#undef NAME
-#undef TYPE
-#undef ALIGNED
-#undef CONTIGUOUS

@@ -11,13 +11,6 @@ struct FETCHED {
   uvec4 words;
 };
 
-#define NAME(name) a_##name
-#define ALIGNED A_ALIGNED
-#include "tiles/quad_packet.glsl"
-#define NAME(name) b_##name
-#define ALIGNED B_ALIGNED
-#include "tiles/quad_packet.glsl"
-
 #define PACKET QUAD
 const uint PACKET_LENGTH = 4;
 const uint PAD_EVERY = 4;

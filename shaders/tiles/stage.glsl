@@ -1,10 +1,10 @@
 // The tiles of `a` and `b` in shared memory. A tile kind first defines the unit they move in:
 //   PACKET, PACKET_LENGTH and first_of
-//   FETCHED, which a_read_packet and b_read_packet give, and a_unpack and b_unpack make a PACKET of
+//   FETCHED, which holds a packet between its load and `unpack`
 //   PAD_PACKETS after every PAD_EVERY lines, to spread its reads over the banks
 //   EPILOGUE_PACKETS, which it needs once the tiles are done with
 //   line_order, to spread the writes
-//   STAGES_ACROSS_K, if its lines must run across K whatever the operands' layout
+//   STAGES_ACROSS_K, if it takes quads of sums in lines across K, rather than elements as they lie
 
 #ifdef STAGES_ACROSS_K
 const uint a_line_packets = TILE_M / PACKET_LENGTH;
@@ -24,25 +24,10 @@ shared PACKET
     stages[STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS];
 
 #define NAME(name) a_##name
-#define SIDE_TILE TILE_M
-#define SIDE_EXTENT args.m
-#define SIDE_FITS M_FITS
-#define SIDE_STRIDE args.a.row
-#define DEPTH_STRIDE args.a.col
-#define ALONG_K A_ALONG_K
-#define ALIGNED A_ALIGNED
-#define CONTIGUOUS A_CONTIGUOUS
+#define PICK(for_a, for_b) for_a
 #include "tiles/stage_side.glsl"
-
 #define NAME(name) b_##name
-#define SIDE_TILE TILE_N
-#define SIDE_EXTENT args.n
-#define SIDE_FITS N_FITS
-#define SIDE_STRIDE args.b.col
-#define DEPTH_STRIDE args.b.row
-#define ALONG_K B_ALONG_K
-#define ALIGNED B_ALIGNED
-#define CONTIGUOUS B_CONTIGUOUS
+#define PICK(for_a, for_b) for_b
 #include "tiles/stage_side.glsl"
 
 void stash(uint stage, uint k, const bool whole) {

@@ -1,10 +1,25 @@
 // Moves one operand's tile from memory, through registers, to shared memory. Included once for
-// each, with NAME() and these defined:
-//   SIDE_TILE, SIDE_EXTENT, SIDE_FITS   about the operand's axis that is not K
-//   SIDE_STRIDE, DEPTH_STRIDE, ALONG_K, ALIGNED, CONTIGUOUS   about its layout
+// each, with NAME() and PICK() defined.
 //
 // The tile is fetched in the layout that it has in memory: lines of packets, running along K or
 // across it. It is staged that way too, unless the tile kind wants STAGES_ACROSS_K.
+
+// SIDE is the operand's axis that is not K.
+#define SIDE_TILE PICK(TILE_M, TILE_N)
+#define SIDE_EXTENT PICK(args.m, args.n)
+#define SIDE_FITS PICK(M_FITS, N_FITS)
+#define SIDE_STRIDE PICK(args.a.row, args.b.col)
+#define DEPTH_STRIDE PICK(args.a.col, args.b.row)
+#define TYPE PICK(A_TYPE, B_TYPE)
+#define ALONG_K PICK(A_ALONG_K, B_ALONG_K)
+#define ALIGNED PICK(A_ALIGNED, B_ALIGNED)
+#define CONTIGUOUS PICK(A_CONTIGUOUS, B_CONTIGUOUS)
+
+#ifdef STAGES_ACROSS_K
+#include "tiles/quad_packet.glsl"
+#else
+#include "tiles/raw_packet.glsl"
+#endif
 
 const uint NAME(fetched_line_packets) = (ALONG_K ? TILE_K : SIDE_TILE) / PACKET_LENGTH;
 const uint NAME(packets) = SIDE_TILE * TILE_K / PACKET_LENGTH;
@@ -72,11 +87,4 @@ void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
 }
 
 #undef NAME
-#undef SIDE_TILE
-#undef SIDE_EXTENT
-#undef SIDE_FITS
-#undef SIDE_STRIDE
-#undef DEPTH_STRIDE
-#undef ALONG_K
-#undef ALIGNED
-#undef CONTIGUOUS
+#undef PICK

@@ -34,10 +34,27 @@ cdef class Described:
     """An array of ours, which holds its own description."""
 
     cdef Array array
+    cdef object __weakref__
+    # Sends `ndarray @ x` to __rmatmul__, and keeps `ndarray + x` from converting x.
+    __array_ufunc__ = None
 
     @property
     def shape(self):
         return shape_of(self.array)
+
+    @property
+    def ndim(self):
+        return self.array.ndim
+
+    @property
+    def device(self):
+        return "cpu" if self.array.memory == NULL else f"vulkan:{self.array.device()}"
+
+    def __matmul__(self, other):
+        return gemm(self, other)
+
+    def __rmatmul__(self, other):
+        return gemm(other, self)
 
 
 cdef class DeviceView(Described):
@@ -64,10 +81,6 @@ cdef class DeviceView(Described):
     @property
     def _offset(self):
         return self.array.address
-
-    @property
-    def _device_index(self):
-        return self.array.device()
 
     def _view(self, shape, strides, Index offset):
         """The same memory in another layout, which the caller keeps within bounds."""

@@ -35,10 +35,6 @@ def devices() -> list[Device]:
     return found
 
 
-def is_cpu(device: str | Device) -> bool:
-    return getattr(device, "id", device) == "cpu"
-
-
 def gpu_index(device: str | Device) -> int:
     index = _tilegemm.device_index(device)
     if index < 0:

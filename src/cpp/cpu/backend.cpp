@@ -30,7 +30,7 @@ Plan plan_for(Problem& problem, Kernels kernels = machine().kernels) {
 void multiply_with(Kernels kernels, Problem& problem) {
   const Plan plan = plan_for(problem, kernels);
   try {
-    run(problem, plan, *machine().functions);
+    run(problem, plan);
   } catch (const OutOfKernelRange&) {
     std::vector others(kernels.begin(), kernels.end());
     std::erase(others, plan.kernel);
@@ -75,15 +75,13 @@ Index panel_cols(DType type) {
 }
 
 double measure_peak() {
-  const VectorFunctions& functions = *machine().functions;
   return rate_of(Index{200} * thread_count(),
-                 [&](Index) { return functions.spin_multiply_adds(50'000); });
+                 [&](Index) { return vectors->spin_multiply_adds(50'000); });
 }
 
 double measure_read_rate(const void* data, Index bytes) {
-  const VectorFunctions& functions = *machine().functions;
   return rate_of(bytes / kMiB, [&](Index piece) {
-    return functions.read_memory(static_cast<const std::byte*>(data) + piece * kMiB, kMiB);
+    return vectors->read_memory(static_cast<const std::byte*>(data) + piece * kMiB, kMiB);
   });
 }
 

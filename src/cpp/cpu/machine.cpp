@@ -46,7 +46,7 @@ Machine assemble(const std::string& cap) {
     if (cap_reached && cap != row.instruction_set) break;
     if (!can_run(row)) continue;
     assembled.instruction_set = row.instruction_set;
-    if (row.set->functions != nullptr) assembled.functions = row.set->functions;
+    if (row.set->functions != nullptr) vectors = row.set->functions;
     auto place = assembled.kernels.begin();
     for (const Kernel& kernel : row.set->kernels)
       place = assembled.kernels.insert(place, &kernel) + 1;
@@ -89,7 +89,7 @@ void select_instruction_set(const std::string& name) {
 }
 
 const Machine& machine() {
-  if (selected.functions == nullptr) reject_request();
+  if (selected.kernels.empty()) reject_request();
   return selected;
 }
 

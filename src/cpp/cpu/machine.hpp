@@ -11,7 +11,6 @@ namespace tilegemm::cpu {
 
 struct Machine {
   const char* instruction_set = nullptr;
-  const VectorFunctions* functions = nullptr;
   std::vector<const Kernel*> kernels;  // Best first.
 };
 

@@ -34,14 +34,8 @@ class DeviceArray(_tilegemm.DeviceView):
            [2., 4.]], dtype=float32)
     """
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ()
     __module__ = "tilegemm"
-    # Sends `ndarray @ d` to __rmatmul__, and keeps `ndarray + d` from downloading d.
-    __array_ufunc__ = None
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
 
     @property
     def size(self) -> int:
@@ -50,10 +44,6 @@ class DeviceArray(_tilegemm.DeviceView):
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
-
-    @property
-    def device(self) -> str:
-        return f"vulkan:{self._device_index}"
 
     @property
     def T(self) -> DeviceArray:
@@ -113,14 +103,6 @@ class DeviceArray(_tilegemm.DeviceView):
     def __iter__(self) -> Iterator[DeviceArray]:
         return map(self.__getitem__, range(len(self)))
 
-    def __matmul__(self, other: Any) -> DeviceArray:
-        product: DeviceArray = _tilegemm.gemm(self, other)
-        return product
-
-    def __rmatmul__(self, other: Any) -> DeviceArray:
-        product: DeviceArray = _tilegemm.gemm(other, self)
-        return product
-
     def __imatmul__(self, other: Any) -> DeviceArray:  # noqa: PYI034
         # `out` would take a smaller product, and repeat it.
         shape = _tilegemm.explain(self, other)["shape"]
@@ -148,7 +130,7 @@ class DeviceArray(_tilegemm.DeviceView):
         return _LAYOUT_FUNCTIONS[function](*arguments, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_VULKAN, self._device_index
+        return _DLPACK_VULKAN, gpu_index(self.device)
 
     def _refuse_to_download(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("this needs a DeviceArray's values; download them with numpy.asarray")

@@ -17,10 +17,8 @@ _CACHE_LINE = 64
 class PackedMatrix(_tilegemm.PackedWeights):
     """A matrix in the panels that the CPU's kernels read. Make one with `pack`."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ()
     __module__ = "tilegemm"
-    __array_ufunc__ = None  # Sends `ndarray @ p` to __rmatmul__.
-    ndim = 2
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -29,12 +27,6 @@ class PackedMatrix(_tilegemm.PackedWeights):
     @property
     def nbytes(self) -> int:
         return self._panels.nbytes
-
-    def __matmul__(self, other: Any) -> Any:
-        return _tilegemm.gemm(self, other)
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return _tilegemm.gemm(other, self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -19,22 +19,15 @@ _, BLOCK, _ = _tilegemm.BLOCK_FORMATS["Q8_0", np.dtype(np.float16)]
 class QuantizedMatrix(_tilegemm.QuantizedWeights):
     """A matrix, or a stack of them, in Q8_0. Make one with `quantize` or `from_gguf`."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ()
     __module__ = "tilegemm"
-    __array_ufunc__ = None  # Sends `ndarray @ q` to __rmatmul__.
 
     @classmethod
-    def _from_planes(
-        cls,
-        values: NDArray[np.int8],
-        scales: NDArray[Any],
-        is_transposed: bool = False,
-        name: str = "Q8_0",
-    ) -> QuantizedMatrix:
+    def _from_planes(cls, values: Any, scales: Any, *layout: Any) -> QuantizedMatrix:
         """For planes from outside, whose scales nobody has checked."""
-        weights = cls._of(values, scales, is_transposed, name)
+        weights = cls._of(values, scales, *layout)
         if not np.isfinite(scales).all():
-            raise ValueError(f"these {name} weights are damaged: a scale is NaN or infinite")
+            raise ValueError("these weights are damaged: a scale is NaN or infinite")
         return weights
 
     @classmethod
@@ -64,10 +57,6 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         return gguf.join_planes(values, scales, self._format)
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
     def nbytes(self) -> int:
         return int(self._values.nbytes + self._scales.nbytes)
 
@@ -75,10 +64,6 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     def scale_dtype(self) -> np.dtype[Any]:
         dtype: np.dtype[Any] = self._scales.dtype
         return dtype
-
-    @property
-    def device(self) -> str:
-        return self._values.device if isinstance(self._values, DeviceArray) else "cpu"
 
     @property
     def mT(self) -> QuantizedMatrix:
@@ -133,12 +118,6 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
 
     def __reversed__(self) -> Iterator[QuantizedMatrix]:
         return reversed(list(self))
-
-    def __matmul__(self, other: Any) -> Any:
-        return _tilegemm.gemm(self, other)
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return _tilegemm.gemm(other, self)
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError(

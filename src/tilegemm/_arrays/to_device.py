@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from tilegemm import _tilegemm
 from tilegemm._arrays.device_array import DeviceArray, empty
 from tilegemm._arrays.quantized import QuantizedMatrix
-from tilegemm._devices import Device, gpu_index, is_cpu
+from tilegemm._devices import Device, gpu_index
 from tilegemm._integrations import foreign
 
 
@@ -28,16 +28,15 @@ def to_device(x: Any, device: str | Device = "vulkan") -> Any:
     array([[1., 0.],
            [0., 1.]], dtype=float32)
     """
+    target = "cpu" if getattr(device, "id", device) == "cpu" else f"vulkan:{gpu_index(device)}"
+    if isinstance(x, (DeviceArray, QuantizedMatrix)) and x.device == target:
+        return x
     if isinstance(x, QuantizedMatrix):
-        if x.device == ("cpu" if is_cpu(device) else f"vulkan:{gpu_index(device)}"):
-            return x
         values, scales = (to_device(plane, device) for plane in (x._values, x._scales))
         return x._with_planes(values, scales)
-    if is_cpu(device):
-        return foreign.as_numpy(x, "x")
-    if isinstance(x, DeviceArray) and x._device_index == gpu_index(device):
-        return x
     on_host = foreign.as_numpy(x, "x")
+    if target == "cpu":
+        return on_host
     # Keeping a column-major matrix that way makes the upload a plain copy.
     if on_host.flags.f_contiguous and not on_host.flags.c_contiguous:
         return to_device(np.transpose(on_host), device).T

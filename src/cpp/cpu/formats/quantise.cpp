@@ -1,7 +1,6 @@
 // Rounds a whole matrix to Q8_0, on all the threads.
 #include "core/thread_pool.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/machine.hpp"
 #include "cpu/pack/copy_matrix.hpp"
 #include "cpu/run/float_mode.hpp"
 
@@ -12,7 +11,6 @@ void quantise(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   constexpr Index kRows = 16;
   constexpr Index kBlocks = 8;
   constexpr Index kCols = kBlocks * block_length(DType::Q8_0_F32);
-  const VectorFunctions& functions = *machine().functions;
   const Index across = ceil_div(cols, kCols);
   const Index pieces = ceil_div(rows, kRows) * across;
   run_parallel(pieces, pieces > 16 ? thread_count() : 1, [&](TaskSource& source) {
@@ -27,13 +25,12 @@ void quantise(const Matrix& from, const Matrix& to, Index rows, Index cols) {
       const Index height = lesser(kRows, rows - row);
       const Index width = lesser(kCols, cols - col);
       const Index blocks = width / block_length(to.type);
-      copy_matrix(functions, from.at(row, col), floats, height, width);
+      copy_matrix(from.at(row, col), floats, height, width);
       for (Index line = 0; line < height; ++line) {
-        functions.quantise(floats.at(line, 0).data(), blocks,
-                           to.at(row + line, col).values().data(), scales.at(line, 0).data(),
-                           to.scales().type == DType::F32);
+        vectors->quantise(floats.at(line, 0).data(), blocks, to.at(row + line, col).values().data(),
+                          scales.at(line, 0).data(), to.scales().type == DType::F32);
       }
-      copy_matrix(functions, scales, to.at(row, col).scales(), height, blocks);
+      copy_matrix(scales, to.at(row, col).scales(), height, blocks);
     }
   });
 }

@@ -62,7 +62,6 @@ struct Kernel;
 struct PackJob {
   const Problem& problem;
   const Kernel& kernel;
-  const VectorFunctions& functions;
   Role role;
   Matrix operand;  // `a` or the transpose of `b`, from the right place along K on.
   Index first_line;

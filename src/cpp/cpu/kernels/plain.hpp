@@ -8,25 +8,16 @@
 
 namespace tilegemm::cpu {
 
+// A complex product is a real one of twice the depth and width. Only the packing of `b` differs.
 template <class Isa, class Lane, DType Type, TypeSet SameBits = set_of(Type)>
 struct Plain {
-  using K = PlainLanes<Isa, Lane, Type>;
-  static constexpr Input kAsLines{&kLines, SameBits};
-  static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kPanels, SameBits}}};
-  static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, kAsLines}};
-
-  static constexpr Kernel kernel(const char* name) {
-    return vector_kernel<K>(name, Type, {}, kOuter, kDot);
-  }
-};
-
-// A complex product is a real one of twice the depth and width. Only the packing of `b` differs.
-template <class Isa, class Lane, DType Type>
-struct ComplexAsReal {
   using K = PlainLanes<Isa, Lane, real_type(Type)>;
-  static constexpr Input kAsLines{&kLines, set_of(Type)};
-  static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kComplexPanels}}};
-  static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, {&kComplexLines}}};
+  static constexpr bool kIsReal = !is_complex(Type);
+  static constexpr Input kAsLines{&kLines, SameBits};
+  static constexpr Loop kOuter[]{
+      {&outer_product<K>, kAsLines, kIsReal ? Input{&kPanels, SameBits} : Input{&kComplexPanels}}};
+  static constexpr Loop kDot[]{
+      {&dot_product<K>, kAsLines, kIsReal ? kAsLines : Input{&kComplexLines}}};
 
   static constexpr Kernel kernel(const char* name) {
     return vector_kernel<K>(name, Type, {}, kOuter, kDot);
@@ -67,8 +58,8 @@ constexpr auto with_plain_kernels(Kernels... first) {
   return std::array{first...,
                     vector_kernel<typename Single::K>("f32", F32, {}, Single::kOuter, Single::kDot),
                     Plain<Isa, double, F64>::kernel("f64"),
-                    ComplexAsReal<Isa, float, C64>::kernel("f32"),
-                    ComplexAsReal<Isa, double, C128>::kernel("f64"),
+                    Plain<Isa, float, C64>::kernel("f32"),
+                    Plain<Isa, double, C128>::kernel("f64"),
                     Plain<Isa, std::uint32_t, I32, set_of(I32, U32)>::kernel("i32"),
                     Plain<Isa, std::uint64_t, I64, set_of(I64, U64)>::kernel("i64")};
 }

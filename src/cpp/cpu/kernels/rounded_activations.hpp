@@ -82,8 +82,8 @@ struct RoundedActivations : Base {
       const Index cols = lesser(width, job.lines - col);
       if (cols < width) std::memset(floats, 0, sizeof floats);
       for (Index k = 0; k < job.depth; k += kLength, to += (kValueRows + 2) * kRowBytes) {
-        copy_matrix(job.functions, job.at(col, k).transposed(),
-                    Matrix::rows_at(floats, kRowBytes, DType::F32), kLength, cols);
+        copy_matrix(job.at(col, k).transposed(), Matrix::rows_at(floats, kRowBytes, DType::F32),
+                    kLength, cols);
         for (Index at = 0; at < kRowBytes; at += kVectorSize) round_columns(floats + at, to + at);
       }
     }

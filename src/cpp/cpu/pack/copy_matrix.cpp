@@ -11,31 +11,27 @@ namespace {
 
 bool is_plain(const Matrix& matrix) { return matrix.rows_contiguous() && !matrix.swapped; }
 
-void convert_rows(const VectorFunctions& functions, const Matrix& from, const Matrix& to,
-                  Index rows, Index cols) {
+void convert_rows(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   if (from.row_stride == cols * from.col_stride && to.row_stride == cols * to.col_stride) {
     cols *= std::exchange(rows, 1);
   }
-  functions.converter(
-      from.type, to.type)({from.data(), from.row_stride, to.data(), to.row_stride, rows, cols});
+  vectors->converter(from.type,
+                     to.type)({from.data(), from.row_stride, to.data(), to.row_stride, rows, cols});
 }
 
 // Changes the layout and byte order, but not the type.
-void rearrange(const VectorFunctions& functions, const Matrix& from, const Matrix& to, Index rows,
-               Index cols) {
+void rearrange(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   const Index size = size_of(from.type);
   if (from.swapped == to.swapped && from.cols_contiguous() && to.rows_contiguous() &&
       suits_transposer(lesser(rows, cols), size, rows < cols ? from.col_stride : to.row_stride)) {
-    functions.transposer(size)(
-        {from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
+    vectors->transposer(size)({from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
   } else {
     strided_copy(from, to, rows, cols);
   }
 }
 
 // Casts take only plain rows, so any other side goes through a tile that stays in cache.
-void convert_through_tiles(const VectorFunctions& functions, const Matrix& from, const Matrix& to,
-                           Index rows, Index cols) {
+void convert_through_tiles(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   constexpr Index kTileBytes = 8 * kKiB;
   alignas(64) std::array<std::byte, kTileBytes> gathered;
   alignas(64) std::array<std::byte, kTileBytes> converted;
@@ -49,28 +45,28 @@ void convert_through_tiles(const VectorFunctions& functions, const Matrix& from,
       Matrix source = from.at(row, col);
       if (!is_plain(from)) {
         source = Matrix::rows_at(gathered.data(), width * size_of(from.type), from.type);
-        rearrange(functions, from.at(row, col), source, height, width);
+        rearrange(from.at(row, col), source, height, width);
       }
       if (is_plain(to)) {
-        convert_rows(functions, source, to.at(row, col), height, width);
+        convert_rows(source, to.at(row, col), height, width);
       } else {
         const Matrix tile = Matrix::rows_at(converted.data(), width * size_of(to.type), to.type);
-        convert_rows(functions, source, tile, height, width);
-        copy_matrix(functions, tile, to.at(row, col), height, width);
+        convert_rows(source, tile, height, width);
+        copy_matrix(tile, to.at(row, col), height, width);
       }
     }
   }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols) {
+void dequantise(Matrix from, Matrix to, Index rows, Index cols) {
   if (cols == 1 || !from.rows_contiguous()) {
     from = from.transposed();
     to = to.transposed();
     std::swap(rows, cols);
   }
   if (to.holds_rows_of(DType::F32)) {
-    functions.dequantise(from, to, rows, cols);
+    vectors->dequantise(from, to, rows, cols);
     return;
   }
   constexpr Index kTileRows = 16;
@@ -81,8 +77,8 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
     for (Index col = 0; col < cols; col += kTileCols) {
       const Index height = lesser(kTileRows, rows - row);
       const Index width = lesser(kTileCols, cols - col);
-      functions.dequantise(from.at(row, col), tile, height, width);
-      copy_matrix(functions, tile, to.at(row, col), height, width);
+      vectors->dequantise(from.at(row, col), tile, height, width);
+      copy_matrix(tile, to.at(row, col), height, width);
     }
   }
 }
@@ -90,10 +86,10 @@ void dequantise(const VectorFunctions& functions, Matrix from, Matrix to, Index 
 }  // namespace
 
 // NOLINTNEXTLINE(misc-no-recursion): the inner call has one type on both sides, and ends there.
-void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols) {
+void copy_matrix(Matrix from, Matrix to, Index rows, Index cols) {
   if (rows == 0 || cols == 0) return;
   if (has_blocks(from.type)) {
-    dequantise(functions, from, to, rows, cols);
+    dequantise(from, to, rows, cols);
     return;
   }
   if (cols == 1 || (rows > 1 && std::abs(to.row_stride) < std::abs(to.col_stride))) {
@@ -102,11 +98,11 @@ void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index
     std::swap(rows, cols);
   }
   if (is_plain(from) && is_plain(to)) {
-    convert_rows(functions, from, to, rows, cols);
+    convert_rows(from, to, rows, cols);
   } else if (same_bits(from.type, to.type)) {
-    rearrange(functions, from, to, rows, cols);
+    rearrange(from, to, rows, cols);
   } else {
-    convert_through_tiles(functions, from, to, rows, cols);
+    convert_through_tiles(from, to, rows, cols);
   }
 }
 

@@ -5,6 +5,6 @@
 
 namespace tilegemm::cpu {
 
-void copy_matrix(const VectorFunctions& functions, Matrix from, Matrix to, Index rows, Index cols);
+void copy_matrix(Matrix from, Matrix to, Index rows, Index cols);
 
 }  // namespace tilegemm::cpu

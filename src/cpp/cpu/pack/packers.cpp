@@ -64,7 +64,7 @@ Index deal_rows(const PackJob& job) {
   const Index width = job.kernel.tile_cols;
   const Index cols = round_down(job.lines, width);
   if (cols == 0 || !goes_by_rows(job) || !b.holds_rows_of(b.type) || has_blocks(b.type)) return 0;
-  const RowFunction convert = job.functions.converter(b.type, job.kernel.element);
+  const RowFunction convert = vectors->converter(b.type, job.kernel.element);
   RowSpan span{nullptr,      width * b.col_stride,
                job.buffer,   panel_stride(job.kernel, job.depth),
                cols / width, width};
@@ -109,8 +109,8 @@ Index bytes_of_scales(const Kernel& /*kernel*/, Index lines, Index depth) {
 Operand pack_lines(const PackJob& job) {
   const Kernel& kernel = job.kernel;
   const Index stride = line_stride(kernel, job.depth);
-  copy_matrix(job.functions, job.at(0, 0), Matrix::rows_at(job.buffer, stride, kernel.element),
-              job.lines, job.depth);
+  copy_matrix(job.at(0, 0), Matrix::rows_at(job.buffer, stride, kernel.element), job.lines,
+              job.depth);
   const Index filled = job.depth * size_of(kernel.element);
   const Index padding = kernel.lanes_for(job.depth) * kernel.lane_size() - filled;
   for (Index line = 0; padding > 0 && line < job.lines; ++line) {
@@ -123,15 +123,14 @@ Operand pack_scales(const PackJob& job) {
   const Matrix weights = job.at(0, 0);
   const Index blocks = job.depth / block_length(weights.type);
   const Matrix widened = Matrix::rows_at(job.buffer, blocks * size_of(DType::F32), DType::F32);
-  copy_matrix(job.functions, weights.scales(), widened, job.lines, blocks);
+  copy_matrix(weights.scales(), widened, job.lines, blocks);
   return {weights.values().data(), weights.values().row_stride, 0, job.buffer, widened.row_stride};
 }
 
 Operand pack_panels(const PackJob& job) {
   return fill_panels(
       job, deal_rows(job), [&](const Matrix& b, Index depth, Index cols, std::byte* to) {
-        copy_matrix(job.functions, b,
-                    Matrix::rows_at(to, panel_row_bytes(job.kernel), job.kernel.element), depth,
+        copy_matrix(b, Matrix::rows_at(to, panel_row_bytes(job.kernel), job.kernel.element), depth,
                     cols);
       });
 }
@@ -156,13 +155,13 @@ Operand pack_grouped_panels(const PackJob& job) {
             source = along_rows
                          ? Matrix::rows_at(converted.data(), cols * size, element)
                          : Matrix::rows_at(converted.data(), step * size, element).transposed();
-            copy_matrix(job.functions, b.at(k, 0), source, rows, cols);
+            copy_matrix(b.at(k, 0), source, rows, cols);
           }
           if (along_rows) {
-            job.functions.interleaver(size)(
+            vectors->interleaver(size)(
                 {source.data(), source.row_stride, to, row_bytes, groups, cols});
           } else {
-            job.functions.transposer(kernel.lane_size())(
+            vectors->transposer(kernel.lane_size())(
                 {source.data(), source.col_stride, to, row_bytes, cols, groups});
           }
         }
@@ -185,9 +184,9 @@ Operand pack_complex_lines(const PackJob& job) {
     for (Index k = 0; k < job.depth; k += step) {
       const Index count = lesser(step, job.depth - k);
       std::byte* lines = job.buffer + 2 * col * stride + k * size;
-      copy_matrix(job.functions, job.at(col, k), Matrix::rows_at(lines, size, element), 1, count);
-      job.functions.complex_expander(element)({lines, size, expanded.data(), size, count, 1});
-      copy_matrix(job.functions, Matrix::rows_at(expanded.data(), size, real_type(element)),
+      copy_matrix(job.at(col, k), Matrix::rows_at(lines, size, element), 1, count);
+      vectors->complex_expander(element)({lines, size, expanded.data(), size, count, 1});
+      copy_matrix(Matrix::rows_at(expanded.data(), size, real_type(element)),
                   Matrix::rows_at(lines, stride, real_type(element)).transposed(), 2 * count, 2);
     }
   }
@@ -204,9 +203,9 @@ Operand pack_complex_panels(const PackJob& job) {
       Matrix source = b.at(k, 0);
       if (!source.holds_rows_of(element)) {
         source = Matrix::rows_at(converted.data(), row_bytes, element);
-        copy_matrix(job.functions, b.at(k, 0), source, rows, cols);
+        copy_matrix(b.at(k, 0), source, rows, cols);
       }
-      job.functions.complex_expander(element)(
+      vectors->complex_expander(element)(
           {source.data(), source.row_stride, to + 2 * k * row_bytes, row_bytes, rows, cols});
     }
   });

@@ -2,27 +2,25 @@
 #include <cassert>
 #include <optional>
 
-#include "core/thread_pool.hpp"
 #include "core/work_sharing.hpp"
 #include "cpu/pack/copy_matrix.hpp"
-#include "cpu/run/epilogue.hpp"
-#include "cpu/run/float_mode.hpp"
 #include "cpu/run/range_guard.hpp"
-#include "cpu/run/run.hpp"
-#include "cpu/run/scratch.hpp"
 #include "cpu/run/slice_sums.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
+struct Place {
+  Index item, slice, row, col;
+};
+
 // Tasks share nothing that they write, so no thread waits for another until the tasks run out.
 class Tasks {
  public:
-  Tasks(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
+  Tasks(const Problem& problem, const Plan& plan)
       : problem_(problem),
         plan_(plan),
-        functions_(functions),
-        guard_(problem, plan, functions),
+        guard_(problem, plan),
         sum_size_(size_of(problem.accumulator)),
         items_(problem.batch_count()),
         blocks_down_(ceil_div(problem.m, plan.block_rows)),
@@ -35,7 +33,7 @@ class Tasks {
     if (only_checks_range_) run_tasks();
     only_checks_range_ = false;
     run_tasks();
-    if (plan_.slices > 1) slice_sums_.finish(functions_);
+    if (plan_.slices > 1) slice_sums_.finish();
   }
 
  private:
@@ -91,8 +89,7 @@ class Tasks {
   Operand load(Role role, const Chunk& chunk, Index first, Index lines, std::byte* buffer) const {
     const Matrix operand =
         (role == kA ? chunk.item[kA] : chunk.item[kB].transposed()).at(0, chunk.k);
-    const PackJob job{problem_, *plan_.kernel, functions_,  role,  operand,
-                      first,    lines,         chunk.depth, buffer};
+    const PackJob job{problem_, *plan_.kernel, role, operand, first, lines, chunk.depth, buffer};
     const Packer* packer = plan_.packer(role);
     if (packer == nullptr) return unpacked_operand(problem_, plan_, role, job.at(0, 0));
     assert(reinterpret_cast<Index>(buffer) % kCacheLine == 0);
@@ -193,38 +190,35 @@ class Tasks {
     const Place& place = chunk.place;
     const Index row_bytes = chunk.cols * sum_size_;
 
-    // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But the
+    // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But an
     // epilogue then goes row by row, which takes long rows.
-    const bool finishes_in_out = plan_.out_can_hold_sums && !plan_.writes_out_directly &&
-                                 plan_.slices == 1 && row_bytes >= 8 * kCacheLine;
+    const bool sums_go_to_out =
+        plan_.writes_out_directly || (plan_.out_can_hold_sums && row_bytes >= 8 * kCacheLine);
 
     KernelCall call = chunk.call;
     call.addend_stride = row_bytes;
     for (Index strip = first; strip < end; strip += plan_.strip_rows) {
       const Index row = place.row + strip;
       std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
+      Matrix sums = Matrix::rows_at(running, row_bytes, problem_.accumulator);
+      if (chunk.is_last && plan_.slices > 1) {
+        sums = slice_sums_.of(place.item, place.slice).at(row, place.col);
+      } else if (chunk.is_last && sums_go_to_out) {
+        sums =
+            Matrix::rows_at(item[kOut].at(row, place.col).data(), item[kOut].row_stride, sums.type);
+        call.prefetches_sums = plan_.prefetches_out;
+      }
       call.rows = lesser(plan_.strip_rows, end - strip);
       call.ahead = lookahead(chunk, strip, call.rows);
       call.addend = chunk.is_first ? nullptr : running;
-      call.sums = running;
-      call.sums_stride = row_bytes;
-      if (chunk.is_last && plan_.slices > 1) {
-        call.sums = slice_sums_.at({place.item, place.slice, row, place.col});
-        call.sums_stride = slice_sums_.row_stride();
-      } else if (chunk.is_last && (plan_.writes_out_directly || finishes_in_out)) {
-        call.sums = item[kOut].at(row, place.col).data();
-        call.sums_stride = item[kOut].row_stride;
-        call.prefetches_sums = plan_.prefetches_out;
-      }
+      call.sums = sums.data();
+      call.sums_stride = sums.row_stride;
       call.a = load(kA, chunk, row, call.rows, worker.a);
       worker.source.checkpoint(call.rows * (chunk.cols + 16) * (chunk.depth + 16));
       if (!only_checks_range_) multiply_strip(call, worker);
       if (plan_.needs_range_guard) guard_.check_a(call, place.col, !only_checks_range_);
-      if (only_checks_range_) continue;
-      if (chunk.is_last && finishes_in_out) {
-        finish_in_out(problem_, functions_, item, row, place.col, call.rows, chunk.cols);
-      } else if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly) {
-        finish_sums(problem_, functions_, item, row, place.col, running, call.rows, chunk.cols);
+      if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly && !only_checks_range_) {
+        finish_sums(problem_, item, row, place.col, sums, call.rows, chunk.cols);
       }
     }
   }
@@ -243,17 +237,15 @@ class Tasks {
     exact.sums = narrow.data();
     exact.sums_stride = narrow.row_stride;
     plan_.loop->multiply(exact);
-    copy_matrix(functions_, narrow, wide, call.rows, call.cols);
+    copy_matrix(narrow, wide, call.rows, call.cols);
     if (call.addend != nullptr) {
-      functions_.sum_functions(type).add(wide.data(), call.rows * call.cols, call.addend, {});
+      vectors->sum_functions(type).add(wide.data(), call.rows * call.cols, call.addend, {});
     }
-    copy_matrix(functions_, wide, Matrix::rows_at(call.sums, call.sums_stride, type), call.rows,
-                call.cols);
+    copy_matrix(wide, Matrix::rows_at(call.sums, call.sums_stride, type), call.rows, call.cols);
   }
 
   const Problem& problem_;
   const Plan& plan_;
-  const VectorFunctions& functions_;
   mutable RangeGuard guard_;
   bool only_checks_range_ = false;
   Index sum_size_;
@@ -265,12 +257,12 @@ class Tasks {
 
 }  // namespace
 
-void run(const Problem& problem, const Plan& plan, const VectorFunctions& functions) {
+void run(const Problem& problem, const Plan& plan) {
   if (plan.path == Path::Small && problem.batch_rank == 0) {
     const StandardFloatMode mode;
     multiply_unpacked(problem, plan, 0, 1);
   } else {
-    Tasks(problem, plan, functions).run();
+    Tasks(problem, plan).run();
   }
 }
 

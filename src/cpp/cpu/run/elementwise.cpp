@@ -4,10 +4,9 @@
 
 #include "core/thread_pool.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/machine.hpp"
 #include "cpu/pack/copy_matrix.hpp"
-#include "cpu/run/epilogue.hpp"
 #include "cpu/run/float_mode.hpp"
+#include "cpu/run/run.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -50,7 +49,7 @@ bool all_fit(const Copy& values, DType wide_type, const Fits& fits) {
     std::array<T, 2 * kPieceElements> reals;
     const Matrix wide = Matrix::rows_at(reinterpret_cast<std::byte*>(reals.data()),
                                         cols * size_of(wide_type), wide_type);
-    copy_matrix(*machine().functions, corner[Copy::kFrom], wide, rows, cols);
+    copy_matrix(corner[Copy::kFrom], wide, rows, cols);
     if (!std::ranges::all_of(std::span(reals).first(rows * cols * reals_in(wide_type)), fits))
       all = false;
   });
@@ -79,18 +78,17 @@ bool values_fit(const Copy& values, DType accumulator) {
 
 void copy(const Copy& copy) {
   for_each_piece(copy, [](const Copy::Matrices& corner, Index rows, Index cols) {
-    copy_matrix(*machine().functions, corner[Copy::kFrom], corner[Copy::kTo], rows, cols);
+    copy_matrix(corner[Copy::kFrom], corner[Copy::kTo], rows, cols);
   });
 }
 
 void apply_epilogue(const Batch<kRoleCount>& batch, const Epilogue& epilogue) {
-  const VectorFunctions& functions = *machine().functions;
   const DType type = epilogue.accumulator;
   for_each_piece(batch, [&](const Matrices& corner, Index rows, Index cols) {
-    alignas(kCacheLine) std::array<std::byte, kPieceElements * size_of(DType::C128)> sums;
-    copy_matrix(functions, corner[kA], Matrix::rows_at(sums.data(), cols * size_of(type), type),
-                rows, cols);
-    finish_sums(epilogue, functions, corner, 0, 0, sums.data(), rows, cols);
+    alignas(kCacheLine) std::array<std::byte, kPieceElements * size_of(DType::C128)> buffer;
+    const Matrix sums = Matrix::rows_at(buffer.data(), cols * size_of(type), type);
+    copy_matrix(corner[kA], sums, rows, cols);
+    finish_sums(epilogue, corner, 0, 0, sums, rows, cols);
   });
 }
 

@@ -70,7 +70,7 @@ void RangeGuard::check_bfloat16(Role role, const std::byte* data, Index stride, 
   for (Index line = 0; role == kB && trusts_large_sums_ && line < lines; ++line) {
     if (any_of<std::uint16_t>(data + line * stride, 2 * lanes, is_large)) throw OutOfKernelRange();
   }
-  const int exponent = functions_.least_exponent({data, stride, nullptr, 0, lines, lanes});
+  const int exponent = vectors->least_exponent({data, stride, nullptr, 0, lines, lanes});
   std::atomic<int>& least = least_exponents_[role];
   for (int known = least; exponent < known && !least.compare_exchange_weak(known, exponent);) {
   }

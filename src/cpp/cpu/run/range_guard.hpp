@@ -15,10 +15,8 @@ struct OutOfKernelRange {};
 // Its checks throw OutOfKernelRange, and may be made on any thread.
 class RangeGuard {
  public:
-  RangeGuard(const Problem& problem, const Plan& plan, const VectorFunctions& functions)
-      : plan_(plan),
-        functions_(functions),
-        trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
+  RangeGuard(const Problem& problem, const Plan& plan)
+      : plan_(plan), trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
 
   // `col` is the call's first column. It `has_sums` once the kernel has run on it.
   void check_a(const KernelCall& call, Index col, bool has_sums);
@@ -28,7 +26,6 @@ class RangeGuard {
   void check_bfloat16(Role role, const std::byte* data, Index stride, Index lines, Index lanes);
 
   const Plan& plan_;
-  const VectorFunctions& functions_;
   // With few columns, looking at the sums is far cheaper than reading `a` a second time.
   bool trusts_large_sums_;
   std::array<std::atomic<int>, 2> least_exponents_{255, 255};

@@ -6,10 +6,15 @@
 namespace tilegemm::cpu {
 
 // Throws OutOfKernelRange if the operands hold values that the kernel cannot take.
-void run(const Problem& problem, const Plan& plan, const VectorFunctions& functions);
+void run(const Problem& problem, const Plan& plan);
 
 // The Small path, for products `first` to `last` of the batch.
 void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, Index last);
+
+// Takes accumulators through the epilogue, overwriting them. They belong at (`row`, `col`) of the
+// product whose matrices are `item`, and may already lie there.
+void finish_sums(const Epilogue& epilogue, const Matrices& item, Index row, Index col,
+                 const Matrix& sums, Index rows, Index cols);
 
 // An operand where it lies. The rows of `lines` run along K, for `b` too.
 inline Operand unpacked_operand(const Problem& problem, const Plan& plan, Role role,

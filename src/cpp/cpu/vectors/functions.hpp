@@ -56,4 +56,7 @@ struct VectorFunctions {
   Index (*read_memory)(const std::byte* data, Index bytes);
 };
 
+// Those of the instruction set in use. `select_instruction_set` sets this.
+inline const VectorFunctions* vectors = nullptr;
+
 }  // namespace tilegemm::cpu
