@@ -111,7 +111,7 @@ def old_driver(session: nox.Session) -> None:
     """The Vulkan tests on the system's lavapipe, which in Debian 12 has no matrix units."""
     install_project(session, *group("test"))
     use_lavapipe(session, next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
-    files = [f"tests/test_{name}.py" for name in ("properties", "known_faults")]
+    files = [f"tests/api/test_{name}.py" for name in ("properties", "known_faults")]
     session.run("python", *PYTEST, "-m", "vulkan", "-k", "not coopmat", *files)
 
 
@@ -122,7 +122,7 @@ def old_cpus(session: nox.Session) -> None:
     session.env["OPENBLAS_CORETYPE"] = None  # A pinned kernel would crash the reference.
     for cpu, best in (("Nehalem", "generic"), ("Haswell,check=off", "avx2")):
         python = ("qemu-x86_64", "-cpu", cpu, f"{session.bin}/python")
-        test = f"tests/test_properties.py::test_random_calls_on_the_cpu[cpu-{best}-0]"
+        test = f"tests/api/test_properties.py::test_random_calls_on_the_cpu[cpu-{best}-0]"
         session.run(*python, "-m", "pytest", "--quiet", test, external=True)
 
 
@@ -192,4 +192,4 @@ def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
     use_lavapipe(session)
     session.chdir(source)
     python(*PYTEST, "-m", "not interop and not vulkan", "-k", "not avx and not amx")
-    python(*PYTEST, "tests/test_vulkan_arrays.py")
+    python(*PYTEST, "tests/arrays/test_vulkan_arrays.py")

@@ -14,7 +14,7 @@ import tilegemm as tg
 from tilegemm import _stored
 
 # Each file holds what `samples()` gave when its format was current. Never regenerate one.
-STORED = sorted((Path(__file__).parent / "stored").glob("weights-*.pickle"))
+STORED = sorted((Path(__file__).parents[1] / "stored").glob("weights-*.pickle"))
 W = (np.arange(3 * 64).reshape(3, 64) * 37 % 255 - 127).astype("f4")
 
 

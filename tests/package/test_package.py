@@ -14,7 +14,7 @@ from processes import run_python
 import tilegemm
 from tilegemm._bench import cases, operands, report, runner
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_importing_starts_and_loads_nothing():

@@ -10,7 +10,7 @@ import pytest
 
 pytestmark = pytest.mark.interop
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PARAGRAPH = (
     "The ferry leaves the harbour at six in the morning, when the water is still dark and the "
     "market has not yet opened. Most of the passengers work on the island, and they know each "
