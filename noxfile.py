@@ -72,7 +72,15 @@ def tests(session: nox.Session) -> None:
     """The tests, on every CPU kernel of this machine and on lavapipe."""
     install_project(session, *group("test"))
     use_lavapipe(session)
-    session.run("python", *PYTEST, "-m", "not interop", *session.posargs)
+    session.run("python", *PYTEST, "-m", "not interop and not exhaustive", *session.posargs)
+
+
+@nox.session(tags=["installed"])
+def exhaustive(session: nox.Session) -> None:
+    """The rest of the sweeps that `tests` samples: more seeds, sizes, types and tiles."""
+    install_project(session, *group("test"))
+    use_lavapipe(session)
+    session.run("python", *PYTEST, "-m", "exhaustive", *session.posargs)
 
 
 @nox.session(tags=["source"])
@@ -112,7 +120,7 @@ def old_driver(session: nox.Session) -> None:
     install_project(session, *group("test"))
     use_lavapipe(session, next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
     files = [f"tests/api/test_{name}.py" for name in ("properties", "known_faults")]
-    session.run("python", *PYTEST, "-m", "vulkan", "-k", "not coopmat", *files)
+    session.run("python", *PYTEST, "-m", "vulkan and not exhaustive", "-k", "not coopmat", *files)
 
 
 @nox.session(tags=["installed"])
@@ -191,5 +199,5 @@ def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
 
     use_lavapipe(session)
     session.chdir(source)
-    python(*PYTEST, "-m", "not interop and not vulkan", "-k", "not avx and not amx")
+    python(*PYTEST, "-m", "not (interop or vulkan or exhaustive)", "-k", "not avx and not amx")
     python(*PYTEST, "tests/arrays/test_vulkan_arrays.py")

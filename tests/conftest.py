@@ -73,3 +73,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "vulkan" in item.nodeid.lower():
             item.add_marker(pytest.mark.vulkan)
+            # A software device takes most of a second to compile each new shader.
+            if not all(
+                any(f"vulkan-{family}" in item.nodeid for family in sample.args)
+                for sample in item.iter_markers("sampled_on_gpu")
+            ):
+                item.add_marker(pytest.mark.exhaustive)

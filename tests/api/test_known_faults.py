@@ -30,6 +30,7 @@ def test_zero_stride(backend, place):
     assert_array_equal(np.asarray(backend.gemm(a, b)), [[6], [24]])
 
 
+@pytest.mark.sampled_on_gpu("register")
 def test_out_is_an_input(backend, place):
     x = place(np.array([[1, 2], [3, 4]], backend.real))
     assert_array_equal(np.asarray(backend.gemm(x, x, out=x)), [[7, 10], [15, 22]])
@@ -38,6 +39,7 @@ def test_out_is_an_input(backend, place):
     assert_product(backend.gemm(x, x, out=x), original, original)
 
 
+@pytest.mark.sampled_on_gpu("register")
 @pytest.mark.parametrize("name", ["a", "b", "c", "bias"])
 def test_out_partly_overlaps_an_input(backend, place, name):
     rng = np.random.default_rng(0)
@@ -51,12 +53,14 @@ def test_out_partly_overlaps_an_input(backend, place, name):
     assert_product(memory[1:], **inputs | {name: original[part]})
 
 
+@pytest.mark.sampled_on_gpu("register")
 def test_c_is_out_transposed(backend, place):
     a, b, c = random_array(np.random.default_rng(0), (3, 70, 70), backend.real)
     out = place(c.copy())
     assert_product(backend.gemm(a, b, c=out.T, out=out), a, b, c=c.T)
 
 
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_c_is_out_with_many_chunks_of_k(backend, place):
     rng = np.random.default_rng(0)
     a, b, c = (
@@ -75,6 +79,7 @@ def test_old_output_is_not_read(backend, place):
     assert_array_equal(np.asarray(out), np.full((17, 19), 3))
 
 
+@pytest.mark.sampled_on_gpu("register")
 def test_empty_k(backend, place):
     a, b = place(np.ones((2, 4, 0), "f4")), place(np.ones((2, 0, 5), "f4"))
     assert_array_equal(np.asarray(backend.gemm(a, b)), np.zeros((2, 4, 5)))
@@ -88,6 +93,7 @@ def test_integers_do_not_pass_through_floats(backend):
     assert backend.gemm([[2**62 + 1]], [[4]]).item() == 4
 
 
+@pytest.mark.sampled_on_gpu("coopmat", "gemv")
 @pytest.mark.parametrize("side", [1, 40])
 def test_bytes_do_not_saturate(backend, side):
     def product(x, x_type, y, y_type, k):
@@ -104,6 +110,7 @@ def test_bytes_do_not_saturate(backend, side):
     assert product(255, "u1", 255, "u1", 64) == [255 * 255 * 64]
 
 
+@pytest.mark.sampled_on_gpu("coopmat")
 def test_a_narrow_type_does_not_limit_the_result(backend):
     hundreds = np.full((20, 768), 100, "i1")
     assert_array_equal(backend.gemm(hundreds, hundreds.T), np.full((20, 20), 7680000))
@@ -119,20 +126,24 @@ def test_a_wide_accumulator_array(backend, place):
     assert np.asarray(total).item() == 1e9 + 3
 
 
+@pytest.mark.sampled_on_gpu("coopmat", "gemv")
 def test_float16_does_not_overflow_on_the_way(backend):
     assert backend.gemm(np.float16([256, 256, -256, -256]), np.full(4, 256, "f2")) == 0
 
 
+@pytest.mark.sampled_on_gpu("coopmat", "gemv")
 def test_bias_is_added_before_rounding_to_float16(backend):
     got = backend.gemm(np.float16([[2048, 1]]), np.float16([[1], [1]]), bias=np.float16([-2048]))
     assert got.item() == 1
 
 
+@pytest.mark.sampled_on_gpu("gemv")
 def test_byte_order(backend):
     swapped = np.array([[1, 2], [3, 4]], backend.real.newbyteorder())
     assert_array_equal(backend.gemm(swapped, np.array([5, 6], backend.real)), [17, 39])
 
 
+@pytest.mark.sampled_on_gpu("gemv")
 def test_a_long_sum_does_not_stall(backend):
     ones = np.ones(
         2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20,

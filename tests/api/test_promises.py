@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from reference import ACTIVATIONS, BFLOAT16, random_array, relative_error
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -28,8 +29,10 @@ def test_bits_do_not_depend_on_threads_or_addresses(cpu, dtype, trans_b):
         assert len(results) == 1, (m, n, k)
 
 
-@pytest.mark.parametrize(("rows", "k"), [(7, 5000), (131, 70), (131, 4500)])
-@pytest.mark.parametrize("dtype", ["f4", "f2", BFLOAT16], ids=str)
+@pytest.mark.parametrize(
+    ("rows", "k"), sweep([(7, 5000)], [(131, 70), (131, 4500)], only_on_gpu=True)
+)
+@pytest.mark.parametrize("dtype", sweep(["f2"], ["f4", BFLOAT16], only_on_gpu=True), ids=str)
 def test_every_element_is_summed_in_the_same_order(backend, rows, k, dtype):
     a = random_array(np.random.default_rng(0), (rows, k), dtype)
     gram = backend.gemm(a, a.T, dtype="f4")
@@ -38,8 +41,8 @@ def test_every_element_is_summed_in_the_same_order(backend, rows, k, dtype):
     assert np.unique(repeated).size == 1
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f2", BFLOAT16, "f8"], ids=str)
-@pytest.mark.parametrize(("m", "n", "k"), [(37, 41, 35), (3, 300, 37)])
+@pytest.mark.parametrize("dtype", sweep(["f2"], ["f4", BFLOAT16, "f8"], only_on_gpu=True), ids=str)
+@pytest.mark.parametrize(("m", "n", "k"), sweep([(37, 41, 35)], [(3, 300, 37)], only_on_gpu=True))
 def test_nan_and_infinity_spread_exactly_as_far_as_they_should(backend, dtype, m, n, k):
     a, b = np.ones((m, k), dtype), np.ones((k, n), dtype)
     a[0, -1], a[1, 0], a[-1, 3] = np.inf, np.nan, 0
@@ -69,7 +72,9 @@ def test_errstate_is_ignored(device):
 
 
 @pytest.mark.parametrize("distribution", ["random", "standard_normal"])
-@pytest.mark.parametrize(("m", "n", "k"), [(40, 40, 4096), (8, 24, 2**20)])
+@pytest.mark.parametrize(
+    ("m", "n", "k"), sweep([(40, 40, 4096)], [(8, 24, 2**20)], only_on_gpu=True)
+)
 def test_float32_sums_meet_the_error_bound(backend, distribution, m, n, k):
     draw = getattr(np.random.default_rng(0), distribution)
     on_matrix_units = backend.kernel == "coopmat"
@@ -92,6 +97,7 @@ def _activate(gemm, x, activation):
     return gemm(np.ones((1, 1), x.dtype), x[None], activation=activation)[0]
 
 
+@pytest.mark.sampled_on_gpu("gemv")
 @pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
@@ -121,6 +127,7 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
     assert ulps.max() <= 8
 
 
+@pytest.mark.sampled_on_gpu("gemv")
 @pytest.mark.parametrize("activation", list(filter(None, ACTIVATIONS)))
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_activations_of_special_values(backend, activation, dtype):

@@ -5,6 +5,7 @@ import pytest
 from backends import matrix_unit_types, resident
 from random_calls import draw_call
 from reference import TYPES, assert_product
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -36,16 +37,17 @@ def check_random_call(backend, seed, types=TYPES):
     assert all(arrays[name].tobytes() == content for name, content in before.items())
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", sweep([0], [1, 2, 3]))
 def test_random_calls_on_the_cpu(cpu, part):
     for seed in range(400 * part, 400 * (part + 1)):
         check_random_call(cpu, seed)
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", sweep([0], range(1, 15)))
 def test_random_calls_on_the_gpu(gpu, part):
-    types = [(2 * matrix_unit_types())[part]] if gpu.kernel == "coopmat" else TYPES
     # Nearly every call compiles a shader, which takes a software device most of a second.
-    count = 15 if tg.devices()[1].kind == "software" else 25
-    for seed in range(25 * part, 25 * part + count):
+    count = 4 if tg.devices()[1].kind == "software" else 7
+    for seed in range(count * part, count * (part + 1)):
+        units = matrix_unit_types()
+        types = [units[seed % len(units)]] if gpu.kernel == "coopmat" else TYPES
         check_random_call(gpu, seed, types)

@@ -9,6 +9,7 @@ from backends import resident
 from numpy.testing import assert_array_equal
 from random_calls import disguise
 from reference import BFLOAT16, assert_product, random_array, relative_error
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -29,7 +30,8 @@ def test_byte_sums_get_int64_as_soon_as_they_could_need_it(device, a, b, longest
         assert_array_equal(got, np.array(k * int(a) * int(b), dtype), strict=True)
 
 
-@pytest.mark.parametrize(("m", "n"), [(1, 1), (3, 1100), (37, 70)])
+@pytest.mark.parametrize(("m", "n"), sweep([(3, 1100)], [(1, 1), (37, 70)], only_on_gpu=True))
+@pytest.mark.sampled_on_gpu("coopmat", "gemv")
 def test_long_byte_sums_on_every_kernel(backend, m, n):
     rng = np.random.default_rng(0)
     n = n if backend.device == "cpu" else min(n, 9)
@@ -83,7 +85,9 @@ ADDENDS = [
 
 
 @pytest.mark.parametrize(
-    ("dtype", "fitting", "too_large"), ADDENDS, ids=[row[0] for row in ADDENDS]
+    ("dtype", "fitting", "too_large"),
+    sweep(ADDENDS[:1], ADDENDS[1:], only_on_gpu=True),
+    ids=[row[0] for row in ADDENDS],
 )
 @pytest.mark.parametrize("name", ["c", "bias"])
 def test_an_addend_must_fit_the_sums(device, name, dtype, fitting, too_large):
@@ -195,6 +199,7 @@ def test_fast_keeps_its_bound_at_any_magnitude(cpu, activations, weights):
 
 @pytest.mark.operands("f4")
 @pytest.mark.parametrize("trans_b", [False, True])
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_every_subnormal_scale_is_decoded_exactly(backend, trans_b):
     blocks = np.zeros(2048, [("scale", "<u2"), ("values", "i1", 32)])
     blocks["scale"] = np.arange(2048) // 2 | np.arange(2048) % 2 << 15

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from reference import BFLOAT16, TYPES, assert_product, random_array
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -18,9 +19,10 @@ def test_every_pair_of_types(cpu):
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
-def test_every_type_on_vulkan(dtype):
+@pytest.mark.parametrize("rows", sweep([2], [35]))
+def test_every_type_on_vulkan(dtype, rows):
     rng = np.random.default_rng(0)
-    a, b = random_array(rng, (35, 37), dtype), random_array(rng, (37, 70), dtype)
+    a, b = random_array(rng, (rows, 37), dtype), random_array(rng, (37, 70), dtype)
     assert_product(tg.gemm(a, b, device="vulkan"), a, b)
 
 
@@ -78,6 +80,7 @@ def test_out_is_cast_as_numpy_casts_it(device, operands, dtype, out_type):
 
 
 @pytest.mark.operands("?")
+@pytest.mark.sampled_on_gpu("gemv")
 def test_any_nonzero_byte_is_true(backend):
     a = np.array([[2, 128, 0], [0, 0, 0]], "u1").view(bool)
     assert_array_equal(backend.gemm(a, a.T).view("u1"), [[1, 0], [0, 0]])
@@ -98,6 +101,7 @@ def test_every_16_bit_float_is_read_exactly(backend, dtype):
 @pytest.mark.operands("f4")
 @pytest.mark.parametrize("source", ["f4", "f8"])
 @pytest.mark.parametrize("dtype", [np.dtype("f2"), BFLOAT16], ids=str)
+@pytest.mark.sampled_on_gpu("gemv")
 def test_results_round_once_to_nearest_even(backend, source, dtype):
     first = 0 if dtype == "f2" else 0x80
     infinity = int(np.array(np.inf, dtype).view("u2"))

@@ -1,5 +1,6 @@
 """Q8_0 weights: their bytes, and products with them on every kernel."""
 
+import itertools
 from types import SimpleNamespace
 
 import gguf
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from random_calls import disguise, pick
 from reference import ACTIVATIONS, BFLOAT16, assert_product, random_array, relative_error
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -96,6 +98,7 @@ def test_from_a_gguf_file(tmp_path):
         tg.QuantizedMatrix.from_gguf(swapped)
 
 
+@pytest.mark.sampled_on_gpu("coopmat", "gemv")
 def test_the_byte_minus_128_is_read_as_it_is(backend):
     block = np.frombuffer(np.float16(0.5).tobytes() + b"\x80" * 32, "u1")
     data = np.tile(block, (40, 1))
@@ -151,8 +154,10 @@ def draw_quantized_call(rng, device):
 
 
 @pytest.mark.operands("f4")
-def test_random_products_equal_those_of_the_dequantized_weights(backend):
-    for seed in range(500 if backend.device == "cpu" else 20):
+@pytest.mark.parametrize("part", sweep([0], range(1, 7)))
+def test_random_products_equal_those_of_the_dequantized_weights(backend, part):
+    count = 100 if backend.device == "cpu" else 3
+    for seed in range(count * part, count * (part + 1)):
         rng = np.random.default_rng([seed, *backend.kernel.encode()])
         arguments, plain = draw_quantized_call(rng, backend.device)
         try:
@@ -171,15 +176,17 @@ def test_fast_random_products_stay_within_their_bound(cpu):
     assert (shortcuts > 0) == (cpu.kernel not in ("generic", "neon"))
 
 
-def test_fast_random_products_on_vulkans_coopmat():
+@pytest.mark.parametrize("picks", sweep([range(1)], [range(1, 10)]))
+def test_fast_random_products_on_vulkans_coopmat(picks):
     calls = (draw_quantized_call(np.random.default_rng([n, 1]), "vulkan") for n in range(1000))
     on_matrix_units = (
         arguments
         for arguments, _ in calls
         if "coopmat" in tg.explain(**arguments, device="vulkan", precision="fast").kernel
     )
-    for _ in range(10):
-        arguments = next(on_matrix_units)
+    picked = list(itertools.islice(on_matrix_units, picks.start, picks.stop))
+    assert len(picked) == len(picks)
+    for arguments in picked:
         got, full = (
             np.asarray(tg.gemm(**arguments, device="vulkan", precision=p)).astype("f8")
             for p in ("fast", "full")

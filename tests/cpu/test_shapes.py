@@ -5,28 +5,32 @@ import itertools
 import numpy as np
 import pytest
 from reference import BFLOAT16, assert_product, random_array
+from sweeps import sweep
 
 import tilegemm as tg
 
 AROUND_POWERS = sorted({2**power + step for power in range(1, 11) for step in (-1, 0, 1)})
 
 
+@pytest.mark.parametrize("lengths", sweep([[130]], [AROUND_POWERS], only_on_gpu=True))
 @pytest.mark.parametrize("axis", range(3), ids=list("mnk"))
-def test_each_axis_off_the_tile_alone(backend, axis):
+def test_each_axis_off_the_tile_alone(backend, axis, lengths):
     rng = np.random.default_rng(axis)
     few_rows = backend.kernel == "gemv"
     dtype = backend.real
-    for size in AROUND_POWERS:
+    for size in lengths:
         sizes = [4 if few_rows else 128, 128, 128]
         sizes[axis] = size
         m, n, k = sizes
         a, b = random_array(rng, (m, k), dtype), random_array(rng, (k, n), dtype)
         # A frame around `out` shows any store past its edge.
-        frame = tg.to_device(np.full((m + 8, n + 8), 7, dtype), backend.device)
-        backend.gemm(a, b, out=frame[4:-4, 4:-4])
+        # Its rows are aligned whatever `n` is, which invites stores of whole vectors.
+        frame = tg.to_device(np.full((m + 8, n // 8 * 8 + 16), 7, dtype), backend.device)
+        inside = np.s_[4:-4, 4 : 4 + n]
+        backend.gemm(a, b, out=frame[inside])
         frame = np.array(frame)
-        assert_product(frame[4:-4, 4:-4], a, b)
-        frame[4:-4, 4:-4] = 7
+        assert_product(frame[inside], a, b)
+        frame[inside] = 7
         assert (frame == 7).all()
 
 
@@ -57,7 +61,9 @@ PATHS = [
 
 
 @pytest.mark.parametrize(("path", "a_shape", "b_shape", "b_by_columns"), PATHS)
-@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", BFLOAT16, "c8", "i1", "u1", "i4"], ids=str)
+@pytest.mark.parametrize(
+    "dtype", sweep(["f4", BFLOAT16, "c8", "i1"], ["f8", "f2", "u1", "i4"]), ids=str
+)
 def test_every_cpu_path_with_every_format(cpu, path, a_shape, b_shape, b_by_columns, dtype):
     rng = np.random.default_rng(0)
     a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)

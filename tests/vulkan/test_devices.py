@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from processes import run_python
 from random_calls import pick
 from reference import BFLOAT16, assert_product, random_array, relative_error
+from sweeps import sweep
 
 import tilegemm as tg
 from tilegemm import _tilegemm
@@ -109,7 +110,13 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
             assert tile_m % unit["m"] == tile_n % unit["n"] == tile_k % unit["k"] == 0
 
 
-@pytest.mark.parametrize(("family", "tile"), dict.fromkeys(_tilegemm.gpu_tiles()), ids=str)
+TILES = list(dict.fromkeys(_tilegemm.gpu_tiles()))
+LAST_TILES = dict(TILES).items()  # One for each family.
+
+
+@pytest.mark.parametrize(
+    ("family", "tile"), sweep(LAST_TILES, [row for row in TILES if row not in LAST_TILES]), ids=str
+)
 def test_every_tile_with_spare_subgroups(pretend, family, tile):
     real = _tilegemm.describe_gpus()[0]
     pretend(max_subgroup_size=2 * real["max_subgroup_size"])
@@ -151,6 +158,7 @@ TINY_LIMITS = {
 }
 
 
+@pytest.mark.sampled_on_gpu("register", "gemv")
 @pytest.mark.parametrize("name", TINY_LIMITS)
 @pytest.mark.parametrize("place", [np.asarray, resident], ids=["host", "resident"])
 def test_work_past_a_limit_is_split(pretend, gpu, name, place):
@@ -171,7 +179,10 @@ def test_work_past_a_limit_is_split(pretend, gpu, name, place):
 
 @pytest.mark.parametrize(
     ("dtype", "order", "limits"),
-    [("f2", "C", {}), ("f2", "F", {"buffer_range": 200 * KIB}), ("i1", "C", {}), ("f4", "F", {})],
+    sweep(
+        [("f2", "F", {"buffer_range": 200 * KIB})],
+        [("f2", "C", {}), ("i1", "C", {}), ("f4", "F", {})],
+    ),
 )
 def test_odd_operands_are_realigned(pretend, dtype, order, limits):
     rng = np.random.default_rng(0)
@@ -183,7 +194,7 @@ def test_odd_operands_are_realigned(pretend, dtype, order, limits):
 
 
 @pytest.mark.parametrize("trans_b", [False, True])
-@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("rows", sweep([1], [40]))
 @pytest.mark.parametrize("where", ["cpu", "vulkan"])
 def test_quantized_weights_past_the_buffer_range(pretend, trans_b, rows, where):
     rng = np.random.default_rng(0)
