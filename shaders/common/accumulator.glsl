@@ -1,6 +1,7 @@
 // The type that sums are held in, fixed when the shader is compiled: SUM is one value, QUAD four
 // neighbours, and SCALAR a real or integer scalar of the same precision.
 #include "common/narrow_floats.glsl"
+#include "common/small_types.glsl"
 #include "formats/blocks.glsl"
 
 #if defined(SUM_I32)
@@ -44,7 +45,9 @@ SUM scaled(SUM x, SUM factor) {
 }
 
 void multiply_add(inout QUAD sums, SUM x, QUAD y) {
+  if (CONJUGATES_A) x.y = -x.y;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
+    if (CONJUGATES_B) y[i].y = -y[i].y;
     sums[i] = fma(x.yy, SUM(-y[i].y, y[i].x), fma(x.xx, y[i], sums[i]));
   }
 }

@@ -29,17 +29,22 @@ WIDE times(WIDE x, SCALAR y) {
   return WIDE(high, fma(x.y, y, low));
 }
 
+// The series of exp(-r) from its term in r^first on, divided by that term.
+SCALAR series_from(int first, SCALAR r) {
+  SCALAR series = 1;
+  [[unroll]] for (int i = first + BY_PRECISION(7, 13); i > first; --i) {
+    series = fma(series, r * (SCALAR(-1) / i), SCALAR(1));
+  }
+  return series;
+}
+
 // exp(-z), as a fraction near 1 and a power of two.
 SCALAR decay(WIDE z, out int exponent) {
   const SCALAR power = roundEven(z.x * BY_PRECISION(1.44269504, 1.4426950408889634LF));
   precise SCALAR rest = (z.x - power * BY_PRECISION(0.693145751953125, 0.6931471803691238LF)) +
                         (z.y - power * BY_PRECISION(1.42860682e-06, 1.9082149292705877e-10LF));
-  SCALAR series = 1;
-  [[unroll]] for (int i = BY_PRECISION(7, 13); i > 0; --i) {
-    series = fma(series, rest * (SCALAR(-1) / i), SCALAR(1));
-  }
   exponent = -int(power);
-  return series;
+  return series_from(0, rest);
 }
 
 // In two steps, each within the range where ldexp() is defined.
@@ -77,8 +82,21 @@ WIDE tanh_gelu_exponent(SCALAR t) {
   return times(WIDE(sum, error + square.y + linear.y), t);
 }
 
+SCALAR hyperbolic_tangent(SCALAR x) {
+  const SCALAR t = min(abs(x), 20);
+  int exponent;
+  const SCALAR fraction = decay(WIDE(2 * t, 0), exponent);
+  const SCALAR rise = t < 0.25 ? 2 * t * series_from(1, 2 * t) : 1 - ldexp(fraction, exponent);
+  return x == 0 ? x : sign(x) * (rise / (2 - rise));
+}
+
 SCALAR activate(SCALAR x) {
   if (ACTIVATION == 0 || isnan(x)) return x;
+  if (ACTIVATION == Tanh) return hyperbolic_tangent(x);
+  if (ACTIVATION == Sigmoid) {
+    const SCALAR tail = logistic_tail(1, WIDE(min(abs(x), BY_PRECISION(128, 800)), 0));
+    return x > 0 ? 1 - tail : tail;
+  }
   const SCALAR positive_part = max(x, 0);
   if (ACTIVATION == Relu) return positive_part;
   if (ACTIVATION == Gelu) return positive_part - normal_tail(min(abs(x), BY_PRECISION(16, 40)));

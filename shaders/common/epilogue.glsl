@@ -10,6 +10,16 @@
 #define TYPE BIAS_TYPE
 #include "common/reader.glsl"
 
+#define NAME(name) alphas_##name
+#define BINDING 4
+#define TYPE ALPHAS_TYPE
+#include "common/reader.glsl"
+
+#define NAME(name) gate_##name
+#define BINDING 5
+#define TYPE GATE_TYPE
+#include "common/reader.glsl"
+
 #include "common/writer.glsl"
 
 #if defined(SUM_F32) || defined(SUM_F64)
@@ -20,10 +30,10 @@ SUM activate(SUM x) { return x; }
 
 layout(binding = PARTIAL_SUMS_BINDING) buffer PartialSums { QUAD partial_sums[]; };
 
-// The push constants have no room for two complex128 values.
-layout(binding = SCALARS_BINDING) readonly buffer Scalars {
+layout(binding = EXTRAS_BINDING) readonly buffer Extras {
   layout(offset = 0) SUM alpha;
   layout(offset = 16) SUM beta;
+  layout(offset = 32) ExtraLayouts layouts;
 };
 
 uint partial_index(uint slice, uint item, uint row, uint col) {
@@ -32,22 +42,29 @@ uint partial_index(uint slice, uint item, uint row, uint col) {
 
 void finish(uint item, uint row, uint col, QUAD sums) {
   const uint count = columns_from(col);
+#define READ_QUAD(name, matrix) \
+  name##_read_quad(element_index(matrix, item, row, col), QUAD_STEP* matrix.col, count, false)
   if (has_flag(HAS_ALPHA)) {
     [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], alpha); }
   }
+  if (ALPHAS_TYPE != ABSENT) {
+    const QUAD factors = READ_QUAD(alphas, layouts.alphas);
+    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], factors[i]); }
+  }
   if (C_TYPE != ABSENT) {
-    const QUAD terms =
-        c_read_quad(element_index(args.c, item, row, col), QUAD_STEP * args.c.col, count, false);
+    const QUAD terms = READ_QUAD(c, args.c);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       sums[i] += has_flag(HAS_BETA) ? scaled(terms[i], beta) : terms[i];
     }
   }
-  if (BIAS_TYPE != ABSENT) {
-    sums += bias_read_quad(element_index(args.bias, item, row, col), QUAD_STEP * args.bias.col,
-                           count, false);
+  if (BIAS_TYPE != ABSENT) sums += READ_QUAD(bias, args.bias);
+  [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = activate(sums[i]); }
+  if (GATE_TYPE != ABSENT) {
+    const QUAD factors = READ_QUAD(gate, layouts.gate);
+    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], factors[i]); }
   }
   uvec4 bits[4];
-  [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = encode(activate(sums[i])); }
+  [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = encode(sums[i]); }
   write_quad_bits(item, row, col, bits, count);
 }
 

@@ -16,6 +16,10 @@ uvec4 NAME(bits)(uint index) {
 }
 
 SUM NAME(decode)(uvec4 bits) {
+  if (TYPE > C128) {  // Weights in blocks never come here, so it is a small type.
+    const uint wide = widen_small(TYPE, bits.x & 0xFFu);
+    return from_scalar(TYPE <= U4 ? from_signed(int(wide)) : SCALAR(uintBitsToFloat(wide)));
+  }
   if (TYPE == Bool) return from_scalar(SCALAR((bits.x & 0xFFu) != 0));
   if (TYPE == U8 || TYPE == U16) {
     return from_scalar(SCALAR(bitfieldExtract(bits.x, 0, int(NAME(width)))));

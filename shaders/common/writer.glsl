@@ -1,10 +1,10 @@
 // Rounds sums to the result's type and stores them.
 
-layout(binding = 4) buffer OutWords { uint out_words[]; };
-layout(binding = 4) writeonly buffer OutPairs { uvec2 out_pairs[]; };
-layout(binding = 4) writeonly buffer OutFours { uvec4 out_fours[]; };
+layout(binding = 6) buffer OutWords { uint out_words[]; };
+layout(binding = 6) writeonly buffer OutPairs { uvec2 out_pairs[]; };
+layout(binding = 6) writeonly buffer OutFours { uvec4 out_fours[]; };
 #ifdef HAS_16_BIT_TYPES
-layout(binding = 4) writeonly buffer OutHalves { uint16_t out_halves[]; };
+layout(binding = 6) writeonly buffer OutHalves { uint16_t out_halves[]; };
 #endif
 
 const uint OUT_SIZE = BITS_OF(OUT_TYPE) / 8;

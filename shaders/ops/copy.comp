@@ -12,9 +12,28 @@ bool keeps_bits() {
          (A_TYPE != Bool && A_TYPE <= I64 && OUT_TYPE <= I64 && a_width == 8 * OUT_SIZE);
 }
 
+// Each element is written only if it is below the diagonal, or on that of a Hermitian matrix.
+void mirror(uvec3 at) {
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    const int past_diagonal = int(at.z + i + args.k - at.y) * (has_flag(IS_TURNED) ? -1 : 1);
+    if (at.z + i >= args.n || past_diagonal >= int(CONJUGATES_A)) continue;
+    uvec4 bits = a_bits(element_index(args.a, at.x, at.y, at.z + i));
+    if (CONJUGATES_A) {
+      const uvec4 sign = OUT_TYPE == C64 ? uvec4(0, 1u << 31, 0, 0) : uvec4(0, 0, 0, 1u << 31);
+      const uvec4 real = OUT_TYPE == C64 ? uvec4(~0u, 0, 0, 0) : uvec4(~0u, ~0u, 0, 0);
+      bits = past_diagonal == 0 ? bits & real : bits ^ sign;
+    }
+    write_bits(element_index(args.result, at.x, at.y, at.z + i), bits);
+  }
+}
+
 void main() {
   const uvec3 at = own_quad();
   if (at.x >= args.items) return;
+  if (MIRRORS) {
+    mirror(at);
+    return;
+  }
   const uint count = columns_from(at.z);
   uvec4 bits[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) {

@@ -55,6 +55,7 @@ void main() {
   const uint first = slice * args.slice_depth;
   const uint end = min(first + args.slice_depth, args.k);
   origin = tile_origin();
+  if (MIRRORS && has_flag(IS_ON_DIAGONAL) && origin.x >= origin.y + TILE_N) return;
   operand_origins = uvec2(item_offset(args.a, item), item_offset(args.b, item));
 
   clear_sums();

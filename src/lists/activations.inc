@@ -3,4 +3,6 @@
   ROW(1, Relu, relu)           \
   ROW(2, Gelu, gelu)           \
   ROW(3, GeluTanh, gelu_tanh)  \
-  ROW(4, Silu, silu)
+  ROW(4, Silu, silu)           \
+  ROW(5, Tanh, tanh)           \
+  ROW(6, Sigmoid, sigmoid)

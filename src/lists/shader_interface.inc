@@ -1,7 +1,7 @@
 // What the host tells every shader. It is read as both C++ and GLSL.
 
 // The specialisation constants: a number, a type, a name and a default. Number 0 is THREADS, the
-// size of a workgroup. Those of the matrices are in the order a, b, c, bias, out.
+// size of a workgroup. Those of the matrices are in the order of their roles.
 #define SHADER_CONSTANTS(ROW)                                                                     \
   /* A workgroup's tile, and the part of it that one thread or subgroup sums. */                  \
   ROW(1, uint, TILE_M, 32) ROW(2, uint, TILE_N, 32) ROW(3, uint, TILE_K, 16)                      \
@@ -10,28 +10,31 @@
   ROW(7, uint, K_THREADS, 1) /* Threads that share one part, dividing K. */                       \
   ROW(8, uint, FRAGMENT_M, 16) ROW(9, uint, FRAGMENT_N, 16) ROW(10, uint, FRAGMENT_K, 16)         \
   ROW(11, uint, A_TYPE, ABSENT) ROW(12, uint, B_TYPE, ABSENT) ROW(13, uint, C_TYPE, ABSENT)       \
-  ROW(14, uint, BIAS_TYPE, ABSENT) ROW(15, uint, OUT_TYPE, ABSENT)                                \
-  ROW(16, uint, ACTIVATION, 0)                                                                    \
+  ROW(14, uint, BIAS_TYPE, ABSENT) ROW(15, uint, ALPHAS_TYPE, ABSENT)                             \
+  ROW(16, uint, GATE_TYPE, ABSENT) ROW(17, uint, OUT_TYPE, ABSENT) ROW(18, uint, ACTIVATION, 0)   \
   /* Whether an operand's neighbouring elements lie along K; whether they have no gaps; and */    \
   /* whether runs of them are also aligned, so that one load or store moves a whole run. */       \
-  ROW(17, bool, A_ALONG_K, false) ROW(18, bool, B_ALONG_K, false)                                 \
-  ROW(19, bool, A_CONTIGUOUS, false) ROW(20, bool, B_CONTIGUOUS, false)                           \
-  ROW(21, bool, A_ALIGNED, false) ROW(22, bool, B_ALIGNED, false)                                 \
-  ROW(23, bool, OUT_ALIGNED, false) ROW(24, uint, RUN_LENGTH, 4)                                  \
+  ROW(19, bool, A_ALONG_K, false) ROW(20, bool, B_ALONG_K, false)                                 \
+  ROW(21, bool, A_CONTIGUOUS, false) ROW(22, bool, B_CONTIGUOUS, false)                           \
+  ROW(23, bool, A_ALIGNED, false) ROW(24, bool, B_ALIGNED, false)                                 \
+  ROW(25, bool, OUT_ALIGNED, false) ROW(26, uint, RUN_LENGTH, 4)                                  \
   /* Whether a dimension is a whole number of tiles, which compiles its bounds checks out. */     \
-  ROW(25, bool, M_FITS, false) ROW(26, bool, N_FITS, false) ROW(27, bool, K_FITS, false)          \
-  ROW(28, uint, LIMBS, 1) /* 2 if each operand is staged as a high and a low 16-bit limb. */      \
+  ROW(27, bool, M_FITS, false) ROW(28, bool, N_FITS, false) ROW(29, bool, K_FITS, false)          \
+  ROW(30, uint, LIMBS, 1) /* 2 if each operand is staged as a high and a low 16-bit limb. */      \
   /* Columns from one sum of a finished quad to the next. Where one store cannot take a quad, */  \
   /* a tile spreads it out, so that neighbouring threads still write neighbouring elements. */    \
-  ROW(29, uint, QUAD_STEP, 1)                                                                     \
+  ROW(31, uint, QUAD_STEP, 1)                                                                     \
   /* Whether the driver's float16 conversions can be trusted not to flush subnormals. */          \
-  ROW(30, bool, KEEPS_HALF_SUBNORMALS, false)
+  ROW(32, bool, KEEPS_HALF_SUBNORMALS, false)                                                     \
+  ROW(33, bool, CONJUGATES_A, false) ROW(34, bool, CONJUGATES_B, false)                           \
+  /* Whether a product skips tiles below the diagonal, and a copy writes only there. */           \
+  ROW(35, bool, MIRRORS, false)
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;
 
-// Bindings 0 to 4 are the matrices.
-const uint PARTIAL_SUMS_BINDING = 5, SCALARS_BINDING = 6, SCALES_BINDING = 7, BINDING_COUNT = 8;
+// Bindings 0 to 6 are the matrices.
+const uint PARTIAL_SUMS_BINDING = 7, EXTRAS_BINDING = 8, SCALES_BINDING = 9, BINDING_COUNT = 10;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {
@@ -39,9 +42,16 @@ struct Layout {
 };
 
 const uint ADDS_PARTIAL_SUMS = 1, FINISHES = 2, HAS_ALPHA = 4, HAS_BETA = 8;
+// For MIRRORS: the dispatch starts on or below the result's diagonal; a copy's axes are swapped.
+const uint IS_ON_DIAGONAL = 16, IS_TURNED = 32;
 
-// The push constants.
+// The push constants. In a copy that MIRRORS, `k` is its first column less its first row.
 struct Arguments {
   uint m, n, k, slice_depth, inner_items, items, flags;
   Layout a, b, c, bias, result;
+};
+
+// What the push constants have no room for. It follows alpha and beta in a buffer.
+struct ExtraLayouts {
+  Layout alphas, gate;
 };

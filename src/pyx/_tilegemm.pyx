@@ -11,7 +11,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 cimport native
-from native cimport Array, Call, DType, Index, Kind, info_of
+from native cimport Array, Call, DType, Index, Kind, Role, info_of
 
 if not native.is_in_main_interpreter():
     raise ImportError(
@@ -23,7 +23,7 @@ import threading
 
 import numpy as np
 
-from tilegemm._integrations import foreign, labels
+from tilegemm._integrations import foreign, labels, openblas, torch_tensors
 from tilegemm._errors import DeviceError
 
 cnp.import_array()
@@ -36,4 +36,5 @@ include "arguments.pxi"
 include "scalars.pxi"
 include "host_results.pxi"
 include "gemm.pxi"
+include "accelerate.pxi"
 include "machines.pxi"

@@ -20,25 +20,53 @@ cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) 
     return 0
 
 
+# PyTorch's tensor class, once a tensor has been seen.
+cdef object tensor_class = None
+
+
+cdef object other_as_numpy(source, str name):
+    global tensor_class
+    if type(source) is tensor_class:
+        # Most tensors need nothing more. PyTorch refuses the rest, with one of these errors.
+        try:
+            return source.numpy()
+        except (RuntimeError, TypeError):
+            pass
+    elif torch_tensors.is_tensor(source):
+        tensor_class = torch_tensors.tensor_class()
+    return foreign.as_numpy(source, name)
+
+
 cdef inline object take_array(source, str name, Array& array, bint may_be_weights=False):
     """Describes `source`, and returns the object that keeps the description valid."""
     if not cnp.PyArray_CheckExact(source):
         if isinstance(source, DeviceView) or (may_be_weights and isinstance(source, Weights)):
             assign(array, (<Described>source).array)
             return source
-        source = foreign.as_numpy(source, name)
+        source = other_as_numpy(source, name)
     describe_host_array(source, name, array)
     return source
 
 
-cdef int check_out(out) except -1:
-    if isinstance(out, DeviceView):
-        return 0
-    if not cnp.PyArray_Check(out):
-        raise TypeError(f"out must be a NumPy array or a DeviceArray, not {type(out).__name__}")
-    if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out):
+cdef object take_out(out, Array& array):
+    if not isinstance(out, DeviceView) and not cnp.PyArray_Check(out):
+        if not torch_tensors.is_tensor(out):
+            raise TypeError(
+                "out must be a NumPy array, a DeviceArray or a PyTorch tensor, "
+                f"not {type(out).__name__}"
+            )
+        out = torch_tensors.for_writing(out)
+    if cnp.PyArray_Check(out) and not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out):
         raise ValueError("out is read-only")
-    return 0
+    return take_array(out, "out", array)
+
+
+cpdef cnp.dtype read_dtype(dtype):
+    if isinstance(dtype, cnp.dtype):
+        return dtype
+    if type(dtype).__module__ == "torch":
+        return torch_tensors.numpy_type(dtype)
+    return np.dtype(dtype)
 
 
 cpdef int device_index(name) except -3:

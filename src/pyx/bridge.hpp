@@ -21,7 +21,8 @@ inline unsigned long main_thread = 0;
 inline std::atomic<bool> is_exiting{false};
 inline void set_exiting(bool exiting) { is_exiting = exiting; }
 
-// Set on a thread that is in a destructor, which has no way to pass a signal's exception on.
+// Set on a thread that is in a destructor or one of NumPy's loops, which have no way to pass a
+// signal's exception on.
 inline thread_local bool defers_signals = false;
 
 inline bool is_in_main_interpreter() {

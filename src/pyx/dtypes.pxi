@@ -1,10 +1,15 @@
 # Between NumPy's types and ours.
 
-# In the order of DType. bfloat16 belongs to ml_dtypes, so it is filled in when first met.
-cdef list NUMPY_TYPES = [
-    None if number == <int>DType.BF16 else np.dtype(<str>info_of(<DType><int>number).name)
-    for number in range(native.kElementTypeCount)
-]
+# In the order of DType. Those of ml_dtypes are filled in when they are first met.
+cdef list NUMPY_TYPES = []
+cdef dict ML_DTYPES = {}
+for _number in range(<int>native.kFirstBlockFormat):
+    _name = <str>info_of(<DType><int>_number).name
+    _is_built_in = _number <= <int>DType.C128 and _number != <int>DType.BF16
+    NUMPY_TYPES.append(np.dtype(_name) if _is_built_in else None)
+    if not _is_built_in:
+        ML_DTYPES[_name] = _number
+cdef dict KNOWN_ML_DTYPES = {}
 
 # By NumPy's type number, which is quick, and tells long double from float64. -1 is unsupported.
 cdef int[24] BUILT_IN_TYPES = [-1] * 24
@@ -21,15 +26,23 @@ cdef inline DType element_type(cnp.dtype dtype, str name) except? DType.Bool:
 
 
 cdef DType foreign_element_type(cnp.dtype dtype, str name) except *:
-    if dtype is NUMPY_TYPES[<int>DType.BF16]:
-        return DType.BF16
-    if dtype.name == "bfloat16":
-        NUMPY_TYPES[<int>DType.BF16] = np.dtype("bfloat16")
-        return DType.BF16
-    raise TypeError(
-        f"{name} has the unsupported type {dtype}; tilegemm takes bool, integers, float16, "
-        "bfloat16, float32, float64, complex64 and complex128"
-    )
+    number = KNOWN_ML_DTYPES.get(dtype)
+    if number is None:
+        number = ML_DTYPES.get(dtype.name)
+        if number is None:
+            raise TypeError(
+                f"{name} has the unsupported type {dtype}; tilegemm takes bool, integers, float8, "
+                "float16, bfloat16, float32, float64, complex64 and complex128"
+            )
+        NUMPY_TYPES[number] = np.dtype(dtype.name)
+        KNOWN_ML_DTYPES[dtype] = number
+    return <DType><int>number
+
+
+def counts_as(cnp.dtype dtype, str name):
+    """The type whose rules a type follows, which is itself unless it is one of the small ones."""
+    cdef DType type = element_type(dtype, name)
+    return dtype if info_of(type).counts_as == type else numpy_type(info_of(type).counts_as)
 
 
 cdef inline cnp.dtype numpy_type(DType type):

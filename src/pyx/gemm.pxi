@@ -2,10 +2,11 @@
 
 
 def gemm(
-    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, trans_a=False,
-    trans_b=False, trans_out=False, out=None, dtype=None, device=None, precision="full",
+    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, gate=None, trans_a=False,
+    trans_b=False, trans_out=False, conj_a=False, conj_b=False, out=None, dtype=None, device=None,
+    precision="full",
 ):
-    """Computes ``activation(alpha * (a @ b) + beta * c + bias)`` in one pass over the result.
+    """Computes ``gate * activation(alpha * (a @ b) + beta * c + bias)`` in one pass.
 
     With only `a` and `b` it gives what ``a @ b`` gives, except that products of 8- and 16-bit
     integers are widened so that they do not wrap.
@@ -16,14 +17,18 @@ def gemm(
         As in `numpy.matmul`, with any strides.
     c, beta : array_like and scalar, optional
         `c` broadcasts to the result. `beta` defaults to 1; if it is 0, `c` is not read.
-    alpha : scalar
-        Held in the type of the sums; it never widens the result.
+    alpha : scalar or array_like
+        Held in the type of the sums; it never widens the result. An array broadcasts to the result.
     bias : 1-D array_like, optional
         Added along the result's last axis.
-    activation : {None, "relu", "gelu", "gelu_tanh", "silu"}
+    activation : {None, "relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid"}
+    gate : array_like, optional
+        Broadcasts to the result, and multiplies last.
     trans_a, trans_b, trans_out : bool
         Swap the last two axes of an operand or of the product, without a copy.
-    out : ndarray or DeviceArray, optional
+    conj_a, conj_b : bool
+        Conjugate an operand, without a copy.
+    out : ndarray, DeviceArray or PyTorch tensor, optional
         Receives the result and is returned. It may overlap any input.
     dtype : data-type, optional
         The result's type. A wider one widens the sums; a narrower one rounds only the result.
@@ -40,57 +45,68 @@ def gemm(
     array([[0., 4.]])
     """
     return evaluate(
-        a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype, device,
-        precision, False,
+        a, b, c, alpha, beta, bias, activation, gate, trans_a, trans_b, trans_out, conj_a, conj_b,
+        out, dtype, device, precision, False,
     )
 
 
 def explain(
-    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, trans_a=False,
-    trans_b=False, trans_out=False, out=None, dtype=None, device=None, precision="full",
+    a, b, *, c=None, alpha=1, beta=None, bias=None, activation=None, gate=None, trans_a=False,
+    trans_b=False, trans_out=False, conj_a=False, conj_b=False, out=None, dtype=None, device=None,
+    precision="full",
 ):
     return evaluate(
-        a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype, device,
-        precision, True,
+        a, b, c, alpha, beta, bias, activation, gate, trans_a, trans_b, trans_out, conj_a, conj_b,
+        out, dtype, device, precision, True,
     )
 
 
-cdef inline bint is_ours(x) noexcept:
+cdef inline bint is_bare(x) noexcept:
     """Whether an argument is known to have no labels and to be no Dask array."""
-    return x is None or cnp.PyArray_CheckExact(x) or isinstance(x, Described)
+    return x is None or cnp.PyArray_CheckExact(x) or isinstance(x, Described) or (
+        type(x) is tensor_class
+    )
 
 
 cdef object evaluate(
-    a, b, c, alpha, beta, bias, activation, trans_a, trans_b, trans_out, out, dtype,
-    device, precision, bint only_explains,
+    a, b, c, alpha, beta, bias, activation, gate, trans_a, trans_b, trans_out, conj_a, conj_b, out,
+    dtype, device, precision, bint only_explains,
 ):
     cdef Call call
     call.trans_a = read_flag(trans_a, "trans_a")
     call.trans_b = read_flag(trans_b, "trans_b")
     call.trans_out = read_flag(trans_out, "trans_out")
-    if not (is_ours(a) and is_ours(b) and is_ours(c) and is_ours(bias)):
-        a, b, c, bias = labels.without_labels(a, b, c, bias, trans_a, trans_b, trans_out)
+    call.conj_a = read_flag(conj_a, "conj_a")
+    call.conj_b = read_flag(conj_b, "conj_b")
+    alphas = alpha if is_array_alpha(alpha) else None
+    if not (
+        is_bare(a) and is_bare(b) and is_bare(c) and is_bare(bias) and is_bare(alphas)
+        and is_bare(gate)
+    ):
+        a, b, c, bias, alphas, gate = labels.without_labels(
+            dict(a=a, b=b, c=c, bias=bias, alpha=alphas, gate=gate), trans_a, trans_b, trans_out
+        )
         if foreign.is_dask(a) or foreign.is_dask(b):
             if only_explains:
                 raise TypeError("explain takes one block of a Dask array, not the whole")
             from tilegemm._integrations.dask import lazy_gemm
 
             return lazy_gemm(
-                a, b, c=c, alpha=alpha, beta=beta, bias=bias, activation=activation,
-                trans_a=trans_a, trans_b=trans_b, trans_out=trans_out, out=out, dtype=dtype,
+                a, b, c=c, alpha=alpha if alphas is None else alphas, beta=beta, bias=bias,
+                activation=activation, gate=gate, trans_a=trans_a, trans_b=trans_b,
+                trans_out=trans_out, conj_a=conj_a, conj_b=conj_b, out=out, dtype=dtype,
                 device=device, precision=precision,
             )
     a = take_array(a, "a", call.a, True)
     b = take_array(b, "b", call.b, True)
-    _addends = take_addends(c, bias, call)
+    _inputs = take_epilogue_inputs(c, bias, alphas, gate, call)
     if out is not None:
         if type(out) is tuple and len(out) == 1:
             out = out[0]
-        check_out(out)
-        _plain_out = take_array(out, "out", call.out)
+        _plain_out = take_out(out, call.out)
         call.has_out = True
     if dtype is not None:
-        dtype = np.dtype(dtype)
+        dtype = read_dtype(dtype)
         call.dtype = element_type(dtype, "dtype")
     if device is not None:
         call.device = device_index(device)
@@ -110,6 +126,8 @@ cdef object evaluate(
     if native.is_brief(call):
         native.gemm(call)
     else:
+        if call.device == native.kCpu and openblas.is_due:
+            openblas.shorten_spin_for_good()
         with nogil:
             native.gemm(call)
     is_scalar = call.out.ndim == 0 and not call.has_out and call.result_device == native.kCpu
@@ -124,22 +142,32 @@ cdef dict describe_plan(Call& call):
     return <dict>explanation | {"shape": shape_of(call.out), "accumulator": accumulator}
 
 
-cdef inline object take_addends(c, bias, Call& call):
+cdef inline object take_epilogue_inputs(c, bias, alphas, gate, Call& call):
     """Returns what keeps their descriptions valid."""
-    if c is None and bias is None:
+    if c is None and bias is None and alphas is None and gate is None:
         return None
-    call.has_c, call.epilogue.has_bias = c is not None, bias is not None
     return (
-        take_array(c, "c", call.c) if call.has_c else None,
-        take_array(bias, "bias", call.bias) if call.epilogue.has_bias else None,
+        take_input(c, "c", Role.kC, call.c, call),
+        take_input(bias, "bias", Role.kBias, call.bias, call),
+        take_input(alphas, "alpha", Role.kAlpha, call.alphas, call),
+        take_input(gate, "gate", Role.kGate, call.gate, call),
     )
 
 
-def apply_epilogue(sums, *, c=None, bias=None, alpha, beta, activation, accumulator, dtype):
+cdef inline object take_input(source, str name, Role role, Array& array, Call& call):
+    if source is None:
+        return None
+    call.give(role)
+    return take_array(source, name, array)
+
+
+def apply_epilogue(
+    sums, *, c=None, bias=None, gate=None, alpha, beta, activation, accumulator, dtype
+):
     cdef Call call
     sums = take_array(sums, "sums", call.a)
     result = take_array(np.empty(sums.shape, dtype), "dtype", call.out)
-    _addends = take_addends(c, bias, call)
+    _inputs = take_epilogue_inputs(c, bias, alpha if is_array_alpha(alpha) else None, gate, call)
     call.epilogue.accumulator = element_type(accumulator, "accumulator")
     call.epilogue.result = call.out.type
     read_options(activation, FULL, call)

@@ -2,7 +2,7 @@
 # wide store straddle two cache lines, so larger results come from an allocator of our own.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
-from cpython.ref cimport Py_INCREF, PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:

@@ -2,6 +2,7 @@
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t
 from libcpp cimport bool as cbool
+from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
 from libcpp.string cimport string
@@ -22,7 +23,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
     enum:
         kMaxDims
         kDTypeCount
-        kElementTypeCount
+        kFirstBlockFormat
         kActivationCount
 
     # These list only the members that are named here.
@@ -35,11 +36,14 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
     cdef enum class Activation(uint8_t):
         pass
 
+    cdef enum Role:
+        kC, kBias, kAlpha, kGate
+
     cdef cppclass DTypeInfo:
         const char* name
         Index size, block_length, value_bits
         Kind kind
-        DType scale_type
+        DType scale_type, counts_as
 
     DTypeInfo info_of(DType)
     const char* kActivationNames[]
@@ -64,14 +68,14 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
     cdef cppclass Epilogue:
         DType accumulator, result
         Scalar alpha, beta
-        cbool has_c, has_bias
         Activation activation
+        void set_reads(Role, cbool)
 
     cdef struct Explanation:
         string device, kernel
         vector[Index] tile, block
         Index slices, threads
-        cbool transposed
+        cbool transposed, mirrored
         vector[string] copies
 
 
@@ -90,12 +94,14 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
         int device()
 
     cdef cppclass Call:
-        Array a, b, c, bias, out
-        cbool has_c, has_out, trans_a, trans_b, trans_out, allows_shortcuts
+        Array a, b, c, bias, alphas, gate, out
+        cbool has_out, trans_a, trans_b, trans_out, conj_a, conj_b, allows_shortcuts
         optional[DType] dtype
         int device, result_device
         Epilogue epilogue
         Index result_bytes
+        cbool has(Role)
+        void give(Role)
 
     void prepare(Call&) except +raise_in_python
     cbool is_brief(const Call&)
@@ -105,6 +111,23 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
     void copy(const Array&, const Array&) except +raise_in_python
     void quantise(const Array&, const Array&) except +raise_in_python
     shared_ptr[void] allocate(Array&, int, cbool) except +raise_in_python
+
+
+cdef extern from "numpy_loops.hpp" namespace "tilegemm::bridge":
+    cdef cppclass ShapeTime:
+        vector[Index] key
+        Index calls
+        double seconds
+
+    atomic[Index] served_products
+    cbool serve(Call&) nogil
+    void route_matmul(object matmul, int type_number, DType type, cbool is_ours)
+    void start_timing_shapes() except +raise_in_python
+    vector[ShapeTime] timed_shapes() except +raise_in_python
+
+
+cdef extern from "idle_threads.hpp" namespace "tilegemm::bridge":
+    cbool other_threads_sleep(const vector[long]&) except +raise_in_python
 
 
 cdef extern from "core/thread_pool.hpp" namespace "tilegemm" nogil:

@@ -65,18 +65,23 @@ cdef int read_scalar(number, str name, DType type, native.Scalar& scalar) except
     return 0
 
 
+cpdef bint is_array_alpha(alpha) except -1:
+    if type(alpha) is int or type(alpha) is float:
+        return False
+    return isinstance(alpha, (DeviceView, list, tuple)) or getattr(alpha, "ndim", 0) > 0
+
+
 cdef int read_scalars(alpha, beta, Call& call) except -1:
-    if type(alpha) is not int or alpha != 1:
+    if (type(alpha) is not int or alpha != 1) and not call.has(Role.kAlpha):
         read_scalar(
             plain_number(alpha, "alpha"), "alpha", call.epilogue.accumulator, call.epilogue.alpha
         )
-    call.epilogue.has_c = call.has_c
     if beta is None:
         return 0
     beta = plain_number(beta, "beta")
     if beta == 0:
-        call.epilogue.has_c = False
-    elif call.has_c:
+        call.epilogue.set_reads(Role.kC, False)
+    elif call.has(Role.kC):
         read_scalar(beta, "beta", call.epilogue.accumulator, call.epilogue.beta)
     else:
         raise ValueError(f"beta is {beta!r} but there is no c for it to scale")

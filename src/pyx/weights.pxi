@@ -4,7 +4,7 @@
 # For each format's name and type of scale: its number, and the weights and value bytes of a block.
 BLOCK_FORMATS = {}
 cdef native.DTypeInfo _format
-for _number in range(<int>native.kElementTypeCount, <int>native.kDTypeCount):
+for _number in range(<int>native.kFirstBlockFormat, <int>native.kDTypeCount):
     _format = info_of(<DType><int>_number)
     BLOCK_FORMATS[<str>_format.name, numpy_type(_format.scale_type)] = (
         _number, _format.block_length, _format.block_length * _format.value_bits // 8

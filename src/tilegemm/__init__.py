@@ -1,6 +1,7 @@
 """A matrix multiply for every numeric type, on any CPU and any Vulkan GPU."""
 
 from tilegemm import _startup
+from tilegemm._accelerate import Acceleration, accelerate
 from tilegemm._arrays.device_array import DeviceArray, empty, zeros
 from tilegemm._arrays.packed import PackedMatrix, pack
 from tilegemm._arrays.quantized import QuantizedMatrix, quantize
@@ -8,11 +9,14 @@ from tilegemm._arrays.to_device import to_device
 from tilegemm._devices import Device, devices
 from tilegemm._errors import DeviceError
 from tilegemm._explain import Plan, explain
+from tilegemm._functions.einsum import einsum
+from tilegemm._functions.products import dot, matmul, tensordot, transpose
 from tilegemm._threads import set_num_threads
 from tilegemm._tilegemm import gemm, get_num_threads, synchronize
 from tilegemm._version import __version__
 
 __all__ = [
+    "Acceleration",
     "Device",
     "DeviceArray",
     "DeviceError",
@@ -20,16 +24,22 @@ __all__ = [
     "Plan",
     "QuantizedMatrix",
     "__version__",
+    "accelerate",
     "devices",
+    "dot",
+    "einsum",
     "empty",
     "explain",
     "gemm",
     "get_num_threads",
+    "matmul",
     "pack",
     "quantize",
     "set_num_threads",
     "synchronize",
+    "tensordot",
     "to_device",
+    "transpose",
     "zeros",
 ]
 

@@ -5,14 +5,18 @@ import functools
 import importlib.util
 import math
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import track
 
 import tilegemm
-from tilegemm import _devices, _tilegemm
-from tilegemm._bench import cases, report, runner
+from tilegemm import _devices, _run, _tilegemm
+from tilegemm._bench import cases, report, runner, tasks
+
+_Groups = Mapping[str, Sequence[cases.Case | tasks.Task]]
+_CPU_GROUPS: _Groups = {**cases.CPU_GROUPS, **tasks.GROUPS}
 
 
 def _info(_: argparse.Namespace, console: Console) -> None:
@@ -39,7 +43,7 @@ def _info(_: argparse.Namespace, console: Console) -> None:
 def _bench(arguments: argparse.Namespace, console: Console) -> None:
     on_cpu = arguments.device == "cpu"
     device = tilegemm.devices()[0 if on_cpu else 1 + _devices.gpu_index(arguments.device)]
-    groups = cases.CPU_GROUPS if on_cpu else cases.GPU_GROUPS
+    groups: _Groups = _CPU_GROUPS if on_cpu else cases.GPU_GROUPS
     names = arguments.group or (cases.DEFAULT_CPU_GROUPS if on_cpu else cases.DEFAULT_GPU_GROUPS)
     if unknown := [name for name in names if name not in groups]:
         raise ValueError(
@@ -74,11 +78,33 @@ def _bench(arguments: argparse.Namespace, console: Console) -> None:
         report.write_plot(measured, arguments.plot)
 
 
+def _run_program(arguments: argparse.Namespace) -> None:
+    is_module = arguments.module is not None
+    words = [*(arguments.module or ()), *arguments.script]
+    if words[:1] == ["--"]:
+        del words[0]
+    if not words:
+        _parser().error("run needs a script, or -m and a module")
+    if not is_module and not Path(words[0]).exists():
+        _parser().error(f"there is no file {words[0]!r}")
+    _run.run(words[0], words[1:], is_module=is_module, reports=arguments.report)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tilegemm", description=tilegemm.__doc__)
     parser.add_argument("--version", action="version", version=tilegemm.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("info", help="list the devices and their kernels").set_defaults(run=_info)
+
+    run = commands.add_parser(
+        "run",
+        help="run a Python program with NumPy's products on tilegemm",
+        usage="%(prog)s [--report] (script.py | -m module) [arguments ...]",
+    )
+    run.set_defaults(run=_run_program)
+    run.add_argument("--report", action="store_true", help="list the shapes that took longest")
+    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run this module")
+    run.add_argument("script", nargs=argparse.REMAINDER, help="the program and its arguments")
 
     bench = commands.add_parser("bench", help="measure speed beside the installed peers")
     bench.set_defaults(run=_bench)
@@ -87,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
         "--group",
         action="extend",
         nargs="+",
-        help=f"on the CPU: {', '.join(cases.CPU_GROUPS)}; on a GPU: {', '.join(cases.GPU_GROUPS)}",
+        help=f"on the CPU: {', '.join(_CPU_GROUPS)}; on a GPU: {', '.join(cases.GPU_GROUPS)}",
     )
     bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     bench.add_argument("--plot", type=Path, metavar="FILE", help="also draw the ratios here")
@@ -103,6 +129,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
+    if arguments.run is _run_program:
+        _run_program(arguments)  # The program's own errors must reach its user as they are.
+        return
     try:
         arguments.run(arguments, Console(markup=False, emoji=False, highlight=False))
     except (ValueError, OSError, tilegemm.DeviceError, runner.WrongResult) as error:

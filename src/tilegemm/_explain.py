@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     transposed: bool
     """Whether the product is computed as ``(b.T @ a.T).T``."""
     copies: tuple[str, ...]
+    mirrored: bool
+    """Whether only one triangle of a symmetric or Hermitian result is computed."""
 
     def __repr__(self) -> str:
         shown = self._asdict() | {

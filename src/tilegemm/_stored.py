@@ -70,7 +70,7 @@ def _load(version: object, values: list[Any], kinds: tuple[type, ...]) -> list[A
 
 
 def _array(name: str, shape: tuple[int, ...], data: Any) -> NDArray[Any]:
-    if name == "bfloat16":
+    if name.startswith(("bfloat16", "float8", "int4", "uint4")):
         importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
     dtype, size = np.dtype(name), memoryview(data).nbytes
     if min(shape, default=0) < 0 or size != math.prod(shape) * dtype.itemsize:

@@ -29,7 +29,7 @@ BAD_CALLS = [
     (ValueError, r"bias has shape \(1,\)", {"bias": ones(1)}),
     (ValueError, r"bias has shape \(1, 4\)", {"bias": ones(1, 4)}),
     (ValueError, r"beta is 2 but there is no c", {"beta": 2}),
-    (ValueError, r"activation.*'tanh'", {"activation": "tanh"}),
+    (ValueError, r"activation.*'elu'", {"activation": "elu"}),
     (ValueError, r"activation.*\[\]", {"activation": []}),
     (ValueError, r"precision.*'low'", {"precision": "low"}),
     (TypeError, r"trans_a must be True or False, not 'N'", {"trans_a": "N"}),
@@ -59,7 +59,7 @@ BAD_CALLS = [
     (TypeError, r"alpha=1j does not fit float32", {"alpha": 1j}),
     (TypeError, r"alpha=1e\+300 does not fit float32", {"alpha": 1e300}),
     (TypeError, r"beta=1j does not fit", {"c": ones(2, 4), "beta": 1j}),
-    (TypeError, r"alpha must be a scalar", {"alpha": [1, 2]}),
+    (TypeError, r"beta must be a scalar", {"beta": [1, 2]}),
     (TypeError, r"alpha has the unsupported type", {"alpha": "2"}),
     (TypeError, r"activation needs a real floating result", INTEGERS | {"activation": "relu"}),
 ]

@@ -98,13 +98,15 @@ def _activate(gemm, x, activation):
 
 
 @pytest.mark.sampled_on_gpu("gemv")
-@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
+@pytest.mark.parametrize("activation", list(filter(None, ACTIVATIONS)))
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
     import mpmath as mp
 
     rng = np.random.default_rng(0)
-    reach = {"gelu": (13, 37), "gelu_tanh": (10, 21)}.get(activation, (87, 700))[dtype == "f8"]
+    reach = {"gelu": (13, 37), "gelu_tanh": (10, 21), "tanh": (20, 20)}.get(activation, (87, 700))[
+        dtype == "f8"
+    ]
     near_zero = rng.standard_normal(300) * 10 ** rng.uniform(-30, 0, 300)
     x = np.concatenate([rng.uniform(-reach, 6, 700), rng.standard_normal(500), near_zero]).astype(
         dtype
@@ -119,6 +121,8 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
             "gelu": lambda x: x * mp.ncdf(x),
             "gelu_tanh": tanh_gelu,
             "silu": lambda x: x / (1 + mp.exp(-x)),
+            "tanh": mp.tanh,
+            "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
         }[activation]
         expected = np.array([float(exact(mp.mpf(float(value)))) for value in x])
     ulps = abs(_activate(backend.gemm, x, activation) - expected) / np.spacing(
@@ -133,4 +137,6 @@ def test_activations_are_accurate_into_the_tails(backend, activation, dtype):
 def test_activations_of_special_values(backend, activation, dtype):
     big = np.finfo(dtype).max
     x = np.array([np.nan, np.inf, -np.inf, big, -big, 0], dtype)
-    assert_array_equal(_activate(backend.gemm, x, activation), [np.nan, np.inf, 0, big, 0, 0])
+    limits = {"tanh": [1, -1, 1, -1, 0], "sigmoid": [1, 0, 1, 0, 0.5]}
+    expected = [np.nan, *limits.get(activation, [np.inf, 0, big, 0, 0])]
+    assert_array_equal(_activate(backend.gemm, x, activation), expected)

@@ -20,6 +20,7 @@ def check_random_call(backend, seed, types=TYPES):
         return  # Matrix units have no float64 sums.
     if backend.device != "cpu":
         arguments |= {name: resident(x) for name, x in arrays.items() if rng.random() < 0.6}
+        arguments |= {"b": arguments["a"]} if a is b else {}
     try:
         got = backend.gemm(**arguments)
         assert_product(got, a, b, **options)

@@ -49,15 +49,29 @@ def test_a_batch_that_repeats_a_is_not_folded_into_the_panels():
     assert_product(a @ tg.pack(b), a, b)
 
 
-def test_other_uses_unpack_it(device):
+def test_on_either_side_and_either_way_round(device):
     rng = np.random.default_rng(0)
     x, w = random_array(rng, (70, 70)), random_array(rng, (70, 70), BFLOAT16)
     packed = tg.pack(w)
     assert_product(tg.gemm(x, packed, device=device), x, w)
     assert_product(tg.gemm(x, packed, trans_b=True, device=device), x, w.T)
     assert_product(packed @ x, w, x)
-    assert "b: unpacked whole" in tg.explain(x, packed, trans_b=True).copies
-    assert "a: unpacked whole" in tg.explain(packed, x).copies
+    assert_product(tg.gemm(packed, packed, trans_a=True, device=device), w.T, w)
+    assert ("a: unpacked whole" in tg.explain(packed, x, device=device).copies) == (device != "cpu")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16", "i1", BFLOAT16], ids=str)
+def test_across_its_panels(cpu, dtype):
+    rng = np.random.default_rng(0)
+    w = random_array(rng, (53, 4501), dtype)
+    packed = tg.pack(w)
+    for shape in ((4501,), (4501, 3), (2, 4501, 37)):
+        x = random_array(rng, shape, dtype)
+        assert_product(cpu.gemm(packed, x, conj_a=True), w, x, conj_a=True)
+        options = {"trans_a": True, "trans_b": True, "bias": w[:, 0]}
+        assert_product(cpu.gemm(x, packed, **options), x, w, **options)
+    x = random_array(rng, (2, 53, 5), dtype)
+    assert_product(cpu.gemm(packed, x, trans_a=True, conj_b=True), w.T, x, conj_b=True)
 
 
 @pytest.mark.parametrize("cols", [1, 2, 3, 5, 17, 33, 65])

@@ -47,7 +47,8 @@ def test_narrow_sides_in_every_layout(cpu, dtype):
 
 PATHS = [
     ("small", (5, 3), (3, 7), False),
-    ("small", (700, 4, 4), (700, 4, 4), False),
+    ("small", (70, 32, 32), (70, 32, 16), False),
+    ("across", (700, 2, 3), (700, 3, 2), False),
     ("blocked", (150, 2100), (2100, 1100), False),
     ("blocked", (150, 2100), (2100, 300), True),
     ("blocked", (40, 1101), (1101, 2100), False),
@@ -116,3 +117,32 @@ def test_two_vectors_give_a_scalar(device):
     got = tg.gemm(np.float32([1, 2]), np.float32([3, 4]), device=device)
     assert type(got) is np.float32
     assert got == 11
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16", "i4"])
+@pytest.mark.parametrize("order", "CF")
+def test_tiny_matrices_are_multiplied_across_their_batch(cpu, dtype, order):
+    rng = np.random.default_rng(0)
+    a, b, c = (random_array(rng, (3, 1100, *shape), dtype) for shape in ((2, 3), (3, 2), (2, 2)))
+    a, b = a.copy(order), b.copy(order)
+    for right in (b, b[:, :1]):
+        options = {"c": c, "bias": c[0, 0, 0], "conj_a": True}
+        assert "across" in cpu.explain(a, b, **options).kernel
+        assert_product(cpu.gemm(a, right, **options), a, right, **options)
+
+
+@pytest.mark.parametrize("first_true", [0, 70, 1500, 19_999, None])
+def test_a_logical_product_may_stop_early_but_never_too_early(first_true):
+    a, b = np.ones((2, 3, 20_000), bool), np.ones((20_000, 4), bool)
+    a[1, 2, :first_true] = False
+    assert_product(tg.gemm(a, b), a, b)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_real_by_complex_needs_no_complex_copy(cpu, dtype):
+    rng = np.random.default_rng(0)
+    z = random_array(rng, (200, 200), dtype)
+    x = random_array(rng, (200, 200), z.real.dtype)
+    for a, b in ((x, z), (z, x)):
+        assert "_by_" in cpu.explain(a, b).kernel
+        assert_product(cpu.gemm(a, b, conj_a=True, conj_b=True), a, b, conj_a=True, conj_b=True)

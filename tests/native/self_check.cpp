@@ -81,8 +81,9 @@ std::string check_product(unsigned seed) {
   call.bias = bias.array(1);
   call.out = out.array();
   call.has_out = true;
-  call.epilogue.has_c = call.has_c = random.one_in(5);
-  call.epilogue.has_bias = random.one_in(5);
+  for (const Role role : {kC, kBias}) {
+    if (random.one_in(5)) call.give(role);
+  }
   if (kind_of(result) == Kind::Real && random.one_in(5)) {
     call.epilogue.activation = Activation::Gelu;
   }
@@ -103,8 +104,8 @@ std::string check_product(unsigned seed) {
         rounded_activations += std::abs(b.drawn(item, step, col).real()) * 4 / 254;
       }
     }
-    if (call.has_c) sum += c.drawn(item, row, col);
-    if (call.epilogue.has_bias) sum += bias.drawn(0, 0, col);
+    if (call.has(kC)) sum += c.drawn(item, row, col);
+    if (call.has(kBias)) sum += bias.drawn(0, 0, col);
     if (call.epilogue.activation == Activation::Gelu) {
       sum *= std::erfc(-sum.real() / std::numbers::sqrt2) / 2;
     }

@@ -42,6 +42,9 @@ def _draw_operands(rng, types, options):
     batch = [pick(rng, [1, 2, 3]) for _ in range(pick(rng, [0, 0, 0, 1, 1, 2, 3]))]
     if len(batch) < 2 and rng.random() < 0.3:
         sizes[rng.integers(3)] = pick(rng, LONG_SIZES)
+    if batch and rng.random() < 0.25:  # Many tiny matrices.
+        sizes = [pick(rng, SIZES[1:10]) for _ in "mnk"]
+        batch[rng.integers(len(batch))] = pick(rng, [16, 37, 600])
     m, n, k = sizes
     operands = []
     for name, matrix, dtype in zip("ab", ([m, k], [k, n]), types, strict=True):
@@ -49,6 +52,11 @@ def _draw_operands(rng, types, options):
         own_batch = [pick(rng, [1, n, n]) for n in batch[rng.integers(len(batch) + 1) // 2 :]]
         shape = [k] if rng.random() < 0.1 else own_batch + (matrix[::-1] if transposed else matrix)
         operands.append(disguise(rng, random_array(rng, shape, dtype)))
+        options[f"conj_{name}"] = rng.random() < 0.3
+    a = operands[0]
+    if types[0] == types[1] and a.ndim > 1 and max(a.shape) < 300 and rng.random() < 0.12:
+        options["trans_b"] = not options["trans_a"]  # A Gram matrix.
+        return a, a
     return operands
 
 
@@ -77,9 +85,14 @@ def draw_call(rng, types=TYPES):
         factors = [1] if dtype.kind == "b" else [1, 3] if is_exact(dtype) else [1, -0.75, 2]
         factors += [0.5 - 2j] * (dtype.kind == "c")
         options["alpha"] = pick(rng, factors)
+
+        def broadcastable():
+            lengths = [pick(rng, [1, n, n, n]) for n in shape[rng.integers(len(shape) + 1) // 2 :]]
+            return disguise(rng, random_array(rng, lengths, dtype))
+
+        options |= {name: broadcastable() for name in ("alpha", "gate") if rng.random() < 0.25}
         if rng.random() < 0.6:
-            c_shape = [pick(rng, [1, n, n, n]) for n in shape[rng.integers(len(shape) + 1) // 2 :]]
-            options["c"] = disguise(rng, random_array(rng, c_shape, dtype))
+            options["c"] = broadcastable()
             options["beta"] = pick(rng, [0, *factors])
         if shape and rng.random() < 0.5:
             options["bias"] = disguise(rng, random_array(rng, shape[-1:], dtype))

@@ -23,6 +23,8 @@ ACTIVATIONS = {
     "gelu": lambda x: x * _erfc(-x / math.sqrt(2)) / 2,
     "gelu_tanh": lambda x: x * _logistic(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
     "silu": lambda x: x * _logistic(x),
+    "tanh": np.tanh,
+    "sigmoid": _logistic,
 }
 
 
@@ -80,6 +82,9 @@ def assert_product(
     beta=1,
     bias=0,
     activation=None,
+    gate=1,
+    conj_a=False,
+    conj_b=False,
     trans_a=False,
     trans_b=False,
     trans_out=False,
@@ -92,21 +97,27 @@ def assert_product(
     dtype = np.dtype(natural if dtype is None else dtype)
     assert got.dtype.newbyteorder("=") == dtype
     wide = np.dtype("i8" if is_exact(dtype) else "c16" if dtype.kind == "c" else "f8")
-    a, b, c, bias = (np.asarray(x).astype(wide) for x in (a, b, c if beta else 0, bias))
+    a, b, c, bias, alpha, gate = (
+        np.asarray(x).astype(wide) for x in (a, b, c if beta else 0, bias, alpha, gate)
+    )
+    a, b = a.conj() if conj_a else a, b.conj() if conj_b else b
     with np.errstate(over="ignore"):
         product = alpha * _transposed(a @ b, trans_out)
         expected = product + beta * c + bias
     assert got.shape == expected.shape
     if is_exact(dtype):
-        np.testing.assert_array_equal(got, expected.astype(dtype))
+        with np.errstate(over="ignore"):
+            np.testing.assert_array_equal(got, (expected * gate).astype(dtype))
         return
 
     has_double_sums = any(t in ("f8", "c16") for t in (natural, dtype))
     sum_epsilon = np.finfo("f8" if has_double_sums else "f4").eps
     scale = abs(alpha) * _transposed(abs(a) @ abs(b), trans_out) + abs(beta * c) + abs(bias)
     expected = ACTIVATIONS[activation](expected)
+    scale = scale + abs(expected) * (activation == "sigmoid")  # Which is not zero at zero.
+    expected = expected * gate
     limits = ml_dtypes.finfo(dtype)
-    bound = sum_epsilon * _sum_error(a.shape[-1], product, scale)
+    bound = sum_epsilon * _sum_error(a.shape[-1], product, scale) * abs(gate)
     bound += float(limits.eps) * abs(expected) + float(limits.smallest_subnormal)
     overflows = abs(expected) + bound > float(limits.max)
     with np.errstate(invalid="ignore"):

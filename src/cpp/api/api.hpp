@@ -21,6 +21,11 @@ bool is_brief(const Call& call);
 void gemm(Call& call);
 Explanation explain(Call& call);
 
+// For a caller with another way to multiply, such as NumPy. It takes a prepared call on the CPU,
+// and never throws. It is false, and leaves `out` to be written
+// again, if anything failed or if the arithmetic overflowed or was invalid.
+bool try_gemm(Call& call) noexcept;
+
 // The end of `gemm` alone, for sums that were added up elsewhere. They are in `a`, and all the
 // arrays are on the host and have one shape.
 void apply_epilogue(const Call& call);

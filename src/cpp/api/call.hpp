@@ -50,23 +50,37 @@ struct Array {
 struct Call {
   Array a;
   Array b;
-  Array c;             // Set if `has_c`.
-  Array bias;          // Set if `epilogue.has_bias`.
-  Array out;           // Set if `has_out`.
-  bool has_c = false;  // `epilogue.has_c` says whether it is also read.
+  Array c;  // This and the next three are set if they are among the `given`.
+  Array bias;
+  Array alphas;
+  Array gate;
+  Array out;               // Set if `has_out`.
+  std::uint8_t given = 0;  // A bit for each role. The epilogue says which of them are also read.
   bool has_out = false;
   bool trans_a = false;
   bool trans_b = false;
   bool trans_out = false;
+  bool conj_a = false;
+  bool conj_b = false;
   bool allows_shortcuts = false;
   std::optional<DType> dtype;
   int device = kWithTheArrays;
 
   // `prepare` sets these, and the epilogue's types. Its accumulator is the type that the user
-  // sees, which `alpha`, `c` and `bias` must fit; the kernels may sum in another.
+  // sees, which the epilogue's inputs must fit; the kernels may sum in another.
   Epilogue epilogue;
   int result_device = kCpu;
   Index result_bytes = 0;
+
+  [[nodiscard]] bool has(Role role) const { return (given >> role & 1) != 0; }
+  // Call this once the array has been set.
+  void give(Role role) {
+    given |= 1U << role;
+    epilogue.set_reads(role, true);
+  }
+  [[nodiscard]] const Array& array(Role role) const {
+    return *std::array{&a, &b, &c, &bias, &alphas, &gate, &out}[role];
+  }
 };
 
 }  // namespace tilegemm::api

@@ -15,9 +15,8 @@ std::string name_of_device(int device) {
 // The GPU that holds the call's device arrays, or kCpu if it has none.
 int home_of(const Call& call) {
   int home = kCpu;
-  const std::array arrays{&call.a, &call.b, &call.c, &call.bias, &call.out};
   for (const Role role : kRoles) {
-    const int device = arrays[role]->device();
+    const int device = call.array(role).device();
     if (device != kCpu && home != kCpu && device != home) {
       throw ValueError(argument_name(role, false) + " is on " + name_of_device(device) +
                        " but another argument is on " + name_of_device(home) +
@@ -36,39 +35,41 @@ std::shared_ptr<void> move_to_dense_copy(Array& array) {
   return memory;
 }
 
-void require_values_fit(const Array& addend, DType accumulator, const char* name) {
-  if (is_floating(addend.type) != is_floating(accumulator) || holds(accumulator, addend.type))
-    return;
-  Array distinct = addend;
-  for (int axis = 0; axis < addend.ndim; ++axis) {
-    if (addend.strides[axis] == 0) distinct.shape[axis] = lesser(addend.shape[axis], 1);
+void require_values_fit(const Array& input, DType accumulator, Role role) {
+  if (is_floating(input.type) != is_floating(accumulator) || holds(accumulator, input.type)) return;
+  Array distinct = input;
+  for (int axis = 0; axis < input.ndim; ++axis) {
+    if (input.strides[axis] == 0) distinct.shape[axis] = lesser(input.shape[axis], 1);
   }
-  const auto downloaded = addend.device() != kCpu ? move_to_dense_copy(distinct) : nullptr;
+  const auto downloaded = input.device() != kCpu ? move_to_dense_copy(distinct) : nullptr;
   Copy values;
   normalise(distinct, distinct, values);
   if (cpu::values_fit(values, accumulator)) return;
-  throw TypeError(std::string(name) + " holds a value that does not fit " + name_of(accumulator) +
+  throw TypeError(argument_name(role, false) + " holds a value that does not fit " +
+                  name_of(accumulator) +
                   ", the type of this product's sums; a wider dtype widens them");
 }
 
-void require_addends_fit(const Call& call) {
+void require_inputs_fit(const Call& call) {
   const Epilogue& epilogue = call.epilogue;
-  if (epilogue.has_c) require_values_fit(call.c, epilogue.accumulator, "c");
-  if (epilogue.has_bias) require_values_fit(call.bias, epilogue.accumulator, "bias");
+  if (epilogue.inputs == 0) return;
+  for (const Role role : kEpilogueInputs) {
+    if (epilogue.reads(role)) require_values_fit(call.array(role), epilogue.accumulator, role);
+  }
 }
 
 int choose_device(const Call& call) {
   if (call.device != kFastestDevice) return call.device;
-  if (call.b.panels.cols != 0) return kCpu;
+  if (call.a.panels.cols != 0 || call.b.panels.cols != 0) return kCpu;
   Problem problem;
   normalise(call, problem);
   return problem.is_empty() ? kCpu : vulkan::faster_device(problem, cpu::estimate_seconds(problem));
 }
 
-// Only the CPU's kernels read panels, and only those of a `b` that is not transposed.
+// Only the CPU reads panels, and only those of one operand.
 bool needs_unpacking(const Call& call, Role role, int device) {
-  if (role == kA) return call.a.panels.cols != 0;
-  return call.b.panels.cols != 0 && (device != kCpu || call.trans_b);
+  return call.array(role).panels.cols != 0 &&
+         (device != kCpu || (role == kA && call.b.panels.cols != 0));
 }
 
 // A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
@@ -80,8 +81,13 @@ bool needs_temporary(const Call& call, int device) {
 void run(const Call& call, int device) {
   Problem problem;
   normalise(call, problem);
-  if (!problem.is_empty())
-    device == kCpu ? cpu::multiply(problem) : vulkan::multiply(device, problem);
+  if (problem.is_empty()) return;
+  if (device == kCpu) {
+    cpu::multiply(problem);
+  } else if (vulkan::multiply(device, problem)) {
+    call.out.device() == kCpu ? cpu::mirror(problem.mirror())
+                              : vulkan::copy(device, problem.mirror());
+  }
 }
 
 }  // namespace
@@ -112,7 +118,7 @@ bool is_brief(const Call& call) {
 }
 
 void gemm(Call& call) {
-  require_addends_fit(call);
+  require_inputs_fit(call);
   const int device = choose_device(call);
   const auto a = needs_unpacking(call, kA, device) ? move_to_dense_copy(call.a) : nullptr;
   const auto b = needs_unpacking(call, kB, device) ? move_to_dense_copy(call.b) : nullptr;
@@ -128,7 +134,7 @@ void gemm(Call& call) {
 }
 
 Explanation explain(Call& call) {
-  require_addends_fit(call);
+  require_inputs_fit(call);
   const int device = choose_device(call);
   std::vector<std::string> copies;
   const auto imagine_copy = [&](Array& array, const char* description) {
@@ -157,7 +163,7 @@ Explanation explain(Call& call) {
 }
 
 void apply_epilogue(const Call& call) {
-  require_addends_fit(call);
+  require_inputs_fit(call);
   Batch<kRoleCount> batch;
   normalise_epilogue(call, batch);
   cpu::apply_epilogue(batch, machine_epilogue(call, 0));

@@ -5,6 +5,7 @@
 
 #include "api/rules.hpp"
 #include "core/errors.hpp"
+#include "core/explanation.hpp"
 
 namespace tilegemm::api {
 namespace {
@@ -84,10 +85,10 @@ bool broadcasts(const Array& from, const Array& to, int fixed = 0) {
   return true;
 }
 
-[[noreturn]] void reject_shape(const char* name, const Array& array, const char* rule,
+[[noreturn]] void reject_shape(const std::string& name, const Array& array, const char* rule,
                                const Array& result) {
-  throw ValueError(std::string(name) + " has shape " + array.shape_text() + " but must " + rule +
-                   " " + result.shape_text());
+  throw ValueError(name + " has shape " + array.shape_text() + " but must " + rule + " " +
+                   result.shape_text());
 }
 
 // As in NumPy, the batch axes of the product broadcast to those of `out`.
@@ -140,17 +141,17 @@ Index check_product_shape(Call& call) {
 
 void check_epilogue(const Call& call) {
   const Epilogue& epilogue = call.epilogue;
-  if (call.has_c) {
-    if (!broadcasts(call.c, call.out)) {
-      reject_shape("c", call.c, "broadcast to the result's shape,", call.out);
+  for (const Role role : kEpilogueInputs) {
+    if (!call.has(role)) continue;
+    const Array& input = call.array(role);
+    const std::string name = argument_name(role, false);
+    if (role == kBias && (input.ndim != 1 || !broadcasts(input, call.out, 1))) {
+      reject_shape(name, input, "be 1-D and as long as the last axis of", call.out);
     }
-    require_same_kind(call.c.type, epilogue.accumulator, "c");
-  }
-  if (epilogue.has_bias) {
-    if (call.bias.ndim != 1 || !broadcasts(call.bias, call.out, 1)) {
-      reject_shape("bias", call.bias, "be 1-D and as long as the last axis of", call.out);
+    if (!broadcasts(input, call.out)) {
+      reject_shape(name, input, "broadcast to the result's shape,", call.out);
     }
-    require_same_kind(call.bias.type, epilogue.accumulator, "bias");
+    require_same_kind(input.type, epilogue.accumulator, name.c_str());
   }
   if (epilogue.activation != Activation::None && kind_of(epilogue.result) != Kind::Real) {
     throw TypeError(std::string("activation needs a real floating result, not ") +
@@ -165,7 +166,8 @@ void normalise(const Call& call, Problem& problem) {
   problem.n = b.kept.extent;
   problem.k = a.summed.extent;
   static_cast<Epilogue&>(problem) = machine_epilogue(call, problem.k);
-  problem.b_panels = call.b.panels;
+  problem.conjugates_a = call.conj_a && is_complex(call.a.type);
+  problem.conjugates_b = call.conj_b && is_complex(call.b.type);
   problem.allows_shortcuts = call.allows_shortcuts;
 
   // An axis of an array shaped like the result, counted as in the product before `trans_out`.
@@ -178,23 +180,35 @@ void normalise(const Call& call, Problem& problem) {
     return matrix_of(array, call.a.ndim > 1 ? product_axis(array, rank - 1).stride : 0,
                      call.b.ndim > 1 ? product_axis(array, 0).stride : 0);
   };
-  const Array& c = problem.has_c ? call.c : kAbsent;
   problem.matrices[kA] = matrix_of(call.a, a.kept.stride, a.summed.stride);
   problem.matrices[kB] = matrix_of(call.b, b.summed.stride, b.kept.stride);
-  if (problem.has_c) problem.matrices[kC] = like_result(c);
-  if (problem.has_bias) problem.matrices[kBias] = like_result(call.bias);
   problem.matrices[kOut] = like_result(call.out);
+  for (const Role role : kEpilogueInputs) {
+    if (problem.reads(role)) problem.matrices[role] = like_result(call.array(role));
+  }
 
   for (int back = call.out.ndim - rank - 1; back >= 0; --back) {
-    const Axis out = product_axis(call.out, back + rank);
-    problem.add_batch_axis(
-        {out.extent,
-         {axis_from_end(call.a, back + 2).stride, axis_from_end(call.b, back + 2).stride,
-          product_axis(c, back + rank).stride, product_axis(call.bias, back + rank).stride,
-          out.stride}});
+    Problem::Axis axis{product_axis(call.out, back + rank).extent, {}};
+    for (const Role role : kRoles) {
+      if (role <= kB) {
+        axis.strides[role] = axis_from_end(call.array(role), back + 2).stride;
+      } else if (problem.uses(role)) {
+        axis.strides[role] = product_axis(call.array(role), back + rank).stride;
+      }
+    }
+    problem.add_batch_axis(axis);
+  }
+
+  problem.a_panels = call.a.panels;
+  problem.b_panels = call.b.panels;
+  // A packed operand is read untransposed, so a transposed one changes sides.
+  if ((problem.has_packed_a() && call.trans_a) || (problem.has_packed_b() && call.trans_b)) {
+    problem.transpose();
+    std::swap(problem.a_panels, problem.b_panels);
   }
   problem.fold_batch();
   problem.settle_unit_axes();
+  problem.find_symmetry();
 }
 
 void normalise(const Array& from, const Array& to, Copy& copy) {
@@ -203,11 +217,13 @@ void normalise(const Array& from, const Array& to, Copy& copy) {
                      to.shape_text());
   }
   require_same_kind(from.type, to.type, "assignment");
+  if (from.type != to.type) require_writable(to.type, "the target");
   normalise_elementwise<2>({&from, &to}, copy);
 }
 
 void normalise_epilogue(const Call& call, Batch<kRoleCount>& batch) {
-  normalise_elementwise<kRoleCount>({&call.a, &kAbsent, &call.c, &call.bias, &call.out}, batch);
+  normalise_elementwise<kRoleCount>(
+      {&call.a, &kAbsent, &call.c, &call.bias, &call.alphas, &call.gate, &call.out}, batch);
 }
 
 }  // namespace tilegemm::api

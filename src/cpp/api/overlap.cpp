@@ -122,8 +122,10 @@ bool may_overlap(const Array& x, const Array& y) {
 bool out_may_clobber_input(const Call& call) {
   const Array& out = call.out;
   return may_overlap(out, call.a) || may_overlap(out, call.b) ||
-         (call.epilogue.has_bias && may_overlap(out, call.bias)) ||
-         (call.epilogue.has_c && may_overlap(out, call.c) && !same_elements(out, call.c));
+         std::ranges::any_of(kEpilogueInputs, [&](Role role) {
+           return call.epilogue.reads(role) && may_overlap(out, call.array(role)) &&
+                  (role != kC || !same_elements(out, call.c));
+         });
 }
 
 }  // namespace tilegemm::api

@@ -24,14 +24,6 @@ bool same_family(DType x, DType y) {
   return kind_of(x) == kind_of(y) || (is_integer(x) && is_integer(y));
 }
 
-// Whether int32 holds any sum of `k` products of these 8-bit or bool types.
-bool sums_fit_int32(DType a, DType b, Index k) {
-  const auto magnitude = [](DType type) {
-    return type == DType::Bool ? 1 : type == DType::I8 ? 128 : 255;
-  };
-  return k <= std::numeric_limits<std::int32_t>::max() / (magnitude(a) * magnitude(b));
-}
-
 // NumPy's result type, except that small integers are widened so that their sums do not wrap.
 DType default_result(DType a, DType b, Index k, DType promoted) {
   const Index widest = greater(size_of(a), size_of(b));
@@ -46,8 +38,8 @@ bool out_sets_dtype(DType out, DType by_default) {
 
 // Quantised weights take on the other operand's type, so that they never widen a result.
 DType operand_type(DType operand, DType other) {
-  if (!has_blocks(operand)) return operand;
-  return is_floating(other) ? other : DType::F32;
+  if (!has_blocks(operand)) return counts_as(operand);
+  return is_floating(other) ? counts_as(other) : DType::F32;
 }
 
 DType at_least_float32(DType type) { return type == DType::F16 ? DType::F32 : type; }
@@ -78,6 +70,11 @@ void require_same_kind(DType from, DType to, const char* what) {
                   " under the 'same_kind' rule");
 }
 
+void require_writable(DType type, const char* what) {
+  if (!is_small(type)) return;
+  throw TypeError(std::string(what) + ": " + name_of(type) + " can be read, but not written");
+}
+
 void choose_types(Call& call, Index k) {
   if (has_blocks(call.a.type) && has_blocks(call.b.type)) {
     throw TypeError("a and b are both quantised; call dequantize() on one of them");
@@ -87,8 +84,12 @@ void choose_types(Call& call, Index k) {
   const DType promoted = promote(a, b);
   const DType by_default = default_result(a, b, k, promoted);
   DType result = call.dtype.value_or(by_default);
-  if (call.dtype) require_same_kind(promoted, result, "dtype");
+  if (call.dtype) {
+    require_writable(result, "dtype");
+    require_same_kind(promoted, result, "dtype");
+  }
   if (call.has_out) {
+    require_writable(call.out.type, "out");
     require_same_kind(call.dtype.value_or(promoted), call.out.type, "out");
     // An activation works on real numbers, which a complex `out` then receives.
     const bool stays_real = call.epilogue.activation != Activation::None && !is_complex(promoted);
@@ -109,7 +110,8 @@ Epilogue machine_epilogue(const Call& call, Index k) {
     epilogue.accumulator =
         size_of(epilogue.result) == 8 || count_could_wrap ? DType::I64 : DType::I32;
   } else if (is_complex(epilogue.accumulator) && epilogue.alpha.is_real && epilogue.beta.is_real &&
-             std::ranges::none_of(std::array{call.a.type, call.b.type, call.c.type, call.bias.type},
+             std::ranges::none_of(std::array{call.a.type, call.b.type, call.c.type, call.bias.type,
+                                             call.alphas.type, call.gate.type},
                                   is_complex)) {
     // Real sums are a quarter of the work, and no infinity meets an imaginary zero in them.
     epilogue.accumulator = real_type(epilogue.accumulator);

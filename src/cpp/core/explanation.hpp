@@ -16,13 +16,14 @@ struct Explanation {
   Index slices = 1;          // Parts of K that are summed side by side.
   Index threads = 1;         // CPU threads, or threads in a workgroup.
   bool transposed = false;
+  bool mirrored = false;  // One triangle is computed, and the other copied from it.
   std::vector<std::string> copies;
   std::string device;
 };
 
 // The caller's name for a matrix of a problem that may have been transposed.
 inline std::string argument_name(Role role, bool transposed) {
-  constexpr std::array kNames{"a", "b", "c", "bias", "out"};
+  constexpr std::array kNames{"a", "b", "c", "bias", "alpha", "gate", "out"};
   return kNames[transposed && role <= kB ? kB - role : role];
 }
 

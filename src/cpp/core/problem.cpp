@@ -7,7 +7,7 @@ namespace tilegemm {
 namespace {
 
 void fold_batch_into_rows(Problem& problem) {
-  constexpr std::array kStacked{kA, kC, kBias, kOut};
+  constexpr std::array kStacked{kA, kC, kBias, kAlpha, kGate, kOut};
   while (problem.batch_rank > 0) {
     const Problem::Axis& axis = problem.batch[problem.batch_rank - 1];
     if (axis.strides[kB] != 0) return;
@@ -26,7 +26,9 @@ void fold_batch_into_rows(Problem& problem) {
 }  // namespace
 
 void Problem::transpose() {
+  is_transposed = !is_transposed;
   std::swap(m, n);
+  std::swap(conjugates_a, conjugates_b);
   std::swap(matrices[kA], matrices[kB]);
   for (Matrix& matrix : matrices) std::swap(matrix.row_stride, matrix.col_stride);
   for (int axis = 0; axis < batch_rank; ++axis) {
@@ -50,6 +52,34 @@ void Problem::settle_unit_axes() {
     if (rows_of(role) <= 1) matrix.row_stride = size_of(matrix.type);
     if (cols_of(role) <= 1) matrix.col_stride = size_of(matrix.type);
   }
+}
+
+void Problem::find_symmetry() {
+  const Matrix& a = matrices[kA];
+  const Matrix& b = matrices[kB];
+  const bool b_is_a_transposed =
+      a.address == b.address && m == n && a.memory == b.memory && a.type == b.type &&
+      a.swapped == b.swapped && a.row_stride == b.col_stride && a.col_stride == b.row_stride &&
+      std::all_of(batch.begin(), batch.begin() + batch_rank,
+                  [](const Axis& axis) { return axis.strides[kA] == axis.strides[kB]; });
+  if (!b_is_a_transposed || inputs != 0 || has_packed_a() || has_packed_b()) return;
+  if (conjugates_a == conjugates_b) {
+    symmetry = Symmetry::Symmetric;
+  } else if (alpha.is_real) {
+    symmetry = Symmetry::Hermitian;
+  }
+}
+
+Copy Problem::mirror() const {
+  Copy copy;
+  copy.m = copy.n = m;
+  copy.matrices = {matrices[kOut].transposed(), matrices[kOut]};
+  copy.mirrors = symmetry;
+  for (int axis = 0; axis < batch_rank; ++axis) {
+    const Index stride = batch[axis].strides[kOut];
+    copy.add_batch_axis({batch[axis].extent, {stride, stride}});
+  }
+  return copy;
 }
 
 }  // namespace tilegemm

@@ -1,5 +1,6 @@
 #include "core/thread_pool.hpp"
 
+#include <cfenv>
 #include <condition_variable>
 #include <exception>
 #include <memory>
@@ -40,6 +41,13 @@ class Job {
     });
   }
 
+  // A worker's floating-point flags go to the caller, as if that had done all the work.
+  void help(Index own_range) {
+    if (std::fetestexcept(kFloatErrors) != 0) std::feclearexcept(kFloatErrors);
+    take_part(own_range, nullptr);
+    if (const int raised = std::fetestexcept(kFloatErrors); raised != 0) float_errors_ |= raised;
+  }
+
   template <class Step>
   void guarded(const Step& step) {
     try {
@@ -56,15 +64,19 @@ class Job {
   void rethrow_failure() const {
     if (failure_) std::rethrow_exception(failure_);
     if (has_lost_its_threads()) throw ForkedDuringCall();
+    if (float_errors_ != 0) std::feraiseexcept(float_errors_);
   }
 
  private:
+  static constexpr int kFloatErrors = FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW;
+
   TaskSource::Range whole_;
   TaskSource::Shared shared_;
   Index tasks_;
   void (*work_)(const void*, TaskSource&);
   const void* context_;
   std::exception_ptr failure_;
+  std::atomic<int> float_errors_{0};
   ForkWatch fork_watch_;
 };
 
@@ -144,7 +156,7 @@ class Pool {
       }
       Job* job = worker.offer.exchange(nullptr);
       if (job == nullptr) continue;
-      job->take_part(own_range, nullptr);
+      job->help(own_range);
       ++finished_;
       if (caller_sleeps_) {
         const std::scoped_lock lock(mutex_);

@@ -38,14 +38,29 @@ void multiply_with(Kernels kernels, Problem& problem) {
   }
 }
 
+// One true term settles a logical sum, so the first few terms of dense operands settle them all.
+// The attempts grow so fast that together they cost a fraction of the whole product.
+bool is_settled_early(const Problem& problem) {
+  if (problem.matrices[kOut].type != DType::Bool || !problem.leaves_sums_alone()) return false;
+  for (Index depth = 64; 4 * depth <= problem.k; depth *= 16) {
+    Problem start = problem;
+    start.k = depth;
+    multiply_with(machine().kernels, start);
+    if (!start.any_of_result([](const std::byte* sum) { return *sum == std::byte{}; })) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-void multiply(Problem& problem) { multiply_with(machine().kernels, problem); }
+void multiply(Problem& problem) {
+  if (!is_settled_early(problem)) multiply_with(machine().kernels, problem);
+}
 
 Explanation explain(Problem& problem) {
   const Plan plan = plan_for(problem);
   const Kernel& kernel = *plan.kernel;
-  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_"};
+  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_", "_across_"};
   const Index depth = kernel.group * (plan.is_dot ? kernel.vector_lanes : kernel.depth_step);
   const Index cols = kernel.tile_cols / (plan.is_dot ? kernel.vector_lanes : 1);
   Explanation explanation{
@@ -55,11 +70,13 @@ Explanation explain(Problem& problem) {
       .block = {plan.block_rows, plan.block_cols, plan.chunk_depth},
       .slices = plan.slices,
       .threads = plan.threads,
-      .transposed = plan.transposed,
+      .transposed = problem.is_transposed,
+      .mirrored = plan.mirrors,
   };
   for (const Role role : {kA, kB}) {
     if (!(role == kA ? plan.packs_a : plan.packs_b)) continue;
-    explanation.copies.push_back(argument_name(role, plan.transposed) + ": packed block by block");
+    explanation.copies.push_back(argument_name(role, problem.is_transposed) +
+                                 ": packed block by block");
   }
   return explanation;
 }
@@ -70,8 +87,8 @@ double estimate_seconds(Problem problem) {
 }
 
 Index panel_cols(DType type) {
-  const DType plain = size_of(type) > 4 ? DType::F64 : DType::F32;
-  return (*std::ranges::find(machine().kernels, plain, &Kernel::element))->tile_cols;
+  const DType plain = is_complex(type) ? type : size_of(type) > 4 ? DType::F64 : DType::F32;
+  return (*std::ranges::find(machine().kernels, plain, &Kernel::element))->panel_width();
 }
 
 double measure_peak() {

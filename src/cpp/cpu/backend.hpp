@@ -12,6 +12,7 @@ Explanation explain(Problem& problem);
 double estimate_seconds(Problem problem);
 
 void copy(const Copy& copy);
+void mirror(const Copy& copy);  // For a copy that `mirrors`.
 
 // The sums are matrix `kA` of the batch.
 void apply_epilogue(const Batch<kRoleCount>& batch, const Epilogue& epilogue);

@@ -18,7 +18,7 @@ std::shared_ptr<DeviceMemory> allocate(int /*device*/, Index /*bytes*/, bool /*z
 }
 bool should_release_memory(int /*device*/) noexcept { return false; }
 void release_memory(int /*device*/) {}
-void multiply(int /*device*/, Problem& /*problem*/) { refuse(); }
+bool multiply(int /*device*/, Problem& /*problem*/) { refuse(); }
 void copy(int /*device*/, const Copy& /*copy*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }

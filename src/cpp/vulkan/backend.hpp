@@ -21,7 +21,9 @@ bool should_release_memory(int device) noexcept;
 void release_memory(int device);
 
 // These queue the work. Matrices on the host are done with when they return.
-void multiply(int device, Problem& problem);
+// `multiply` is true if it has computed only one triangle, and left `problem.mirror()` to the
+// caller.
+[[nodiscard]] bool multiply(int device, Problem& problem);
 void copy(int device, const Copy& copy);
 
 Explanation explain(int device, Problem& problem);

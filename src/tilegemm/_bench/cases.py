@@ -30,6 +30,10 @@ class Case(NamedTuple):
         return " ".join(words)
 
     @property
+    def needs(self) -> str:
+        return "ml_dtypes" if self.dtype == "bfloat16" else "numpy"
+
+    @property
     def operations(self) -> int:
         """Real multiplications and additions."""
         return (8 if "complex" in self.dtype else 2) * self.batch * self.m * self.n * self.k
@@ -93,7 +97,7 @@ CPU_GROUPS = {
     "huge": [_cube(4096, dtype) for dtype in ("float32", "bfloat16", "int8")],
     "random": _random_cases(8192, 2e10),
 }
-DEFAULT_CPU_GROUPS = ("large", "small", "skinny", "batched", "types")
+DEFAULT_CPU_GROUPS = ("large", "small", "skinny", "batched", "types", "programs")
 
 _GPU_TYPES = ("float32", "float16", "bfloat16", "int8", "float64")
 GPU_GROUPS = {

@@ -15,11 +15,15 @@ from numpy.typing import NDArray
 import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
+from tilegemm._bench.tasks import Calls
 
 # BLAS has no product of these types, so its users convert to the one that holds them exactly.
 _STAND_INS = {"float16": "float32", "bfloat16": "float32"} | {
     f"int{bits}": "float64" for bits in (8, 32, 64)
 }
+
+
+NUMPY_CALLS = Calls("NumPy", np.asarray, np.matmul, functools.partial(np.einsum, optimize=True))
 
 
 class Unsupported(Exception):
@@ -49,6 +53,9 @@ class Library(abc.ABC):
 
     @abc.abstractmethod
     def methods(self, case: Case, bias: Any) -> Iterator[Method]: ...
+
+    @abc.abstractmethod
+    def calls(self) -> Calls: ...
 
     def load(self, array: NDArray[Any], case: Case) -> Any:
         """A fresh copy in the same layout, where the case wants it to start."""
@@ -84,6 +91,9 @@ class Tilegemm(Library):
         kernel = _tilegemm.cpu_kernel() if self.device == "cpu" else "Vulkan"
         return f"{tilegemm.__version__}, {kernel}"
 
+    def calls(self) -> Calls:
+        return Calls("tilegemm", np.asarray, tilegemm.gemm, tilegemm.einsum)
+
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         options: dict[str, Any] = {"bias": bias, "activation": "gelu"} if case.bias_gelu else {}
         if case.style == "host":
@@ -118,6 +128,9 @@ class Numpy(Library):
         pools = [p for p in threadpoolctl.threadpool_info() if p["internal_api"] != "tilegemm"]
         blas = [f"{p['internal_api']} {p['version']} {p.get('architecture', '')}" for p in pools]
         return ", ".join([np.__version__, *blas])
+
+    def calls(self) -> Calls:
+        return NUMPY_CALLS
 
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         if case.bias_gelu:
@@ -164,6 +177,9 @@ class Torch(Library):
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         on_cpu = self.place == "cpu"
         return self._cpu_methods(case, bias) if on_cpu else self._gpu_methods(case)
+
+    def calls(self) -> Calls:
+        return Calls("PyTorch", self.torch.from_numpy, self.torch.matmul, self.torch.einsum)
 
     def _gpu_methods(self, case: Case) -> Iterator[Method]:
         torch = self.torch

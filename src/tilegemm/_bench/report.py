@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from tilegemm._bench.cases import Case
 from tilegemm._bench.runner import Report, Result
 
 
@@ -48,9 +49,11 @@ def print_table(report: Report, console: Console) -> None:
         for result in results:
             seconds = result.seconds
             times = [f"{seconds[n] * 1e6:,.2f}" if n in seconds else "-" for n in report.libraries]
-            rate = result.case.operations / seconds["tilegemm"] / 1e9
+            rate = "-"
+            if isinstance(result.case, Case):
+                rate = f"{result.case.operations / seconds['tilegemm'] / 1e9:,.1f}"
             ratio = ("{:.2f}" if result.has_fast_peer else "({:.2f})").format(result.ratio or 0)
-            table.add_row(result.case.label, *times, f"{rate:,.1f}", ratio if result.ratio else "-")
+            table.add_row(result.case.label, *times, rate, ratio if result.ratio else "-")
         blanks = [""] * (len(report.libraries) + 1)
         ratios = _fair_ratios(results)
         if ratios:
@@ -65,7 +68,11 @@ def print_table(report: Report, console: Console) -> None:
 def write_json(report: Report, path: Path) -> None:
     results = [
         result._asdict()
-        | {"case": result.case._asdict(), "label": result.case.label, "ratio": result.ratio}
+        | {
+            "case": result.case._asdict() if isinstance(result.case, Case) else None,
+            "label": result.case.label,
+            "ratio": result.ratio,
+        }
         for result in report.results
     ]
     means = {group: _mean_ratio(results) for group, results in _groups(report).items()}

@@ -17,6 +17,7 @@ from tilegemm import _tilegemm
 from tilegemm._bench import worker
 from tilegemm._bench.cases import Case
 from tilegemm._bench.libraries import Unsupported
+from tilegemm._bench.tasks import Task
 
 # A software device needs minutes for the larger shapes.
 SOFTWARE_OPERATIONS = 3e9
@@ -32,7 +33,7 @@ class UnknownKernel(Exception):
 
 class Result(NamedTuple):
     group: str
-    case: Case
+    case: Case | Task
     seconds: dict[str, float]
     errors: dict[str, float]
     methods: dict[str, str]
@@ -102,10 +103,16 @@ def _cpu_limits() -> dict[str, float]:
 
 
 def _measure(
-    workers: dict[str, ProcessPoolExecutor], group: str, case: Case, rounds: int, seconds: float
+    workers: dict[str, ProcessPoolExecutor],
+    group: str,
+    case: Case | Task,
+    rounds: int,
+    seconds: float,
 ) -> Result:
     prepared = {}
     for name, pool in workers.items():
+        if isinstance(case, Task) and name not in ("tilegemm", *case.peers):
+            continue
         try:
             prepared[name] = pool.submit(worker.prepare, case).result()
         except Unsupported as failure:
@@ -132,22 +139,26 @@ def _is_far_behind(name: str, times: dict[str, list[float]]) -> bool:
 
 def run(
     device: tilegemm.Device,
-    cases: list[tuple[str, Case]],
+    cases: list[tuple[str, Case | Task]],
     *,
     rounds: int,
     seconds: float,
     hold_openblas: str | None,
-    progress: Callable[[list[tuple[str, Case]]], Iterable[tuple[str, Case]]],
+    progress: Callable[[list[tuple[str, Case | Task]]], Iterable[tuple[str, Case | Task]]],
 ) -> Report:
     threads = tilegemm.get_num_threads()
     limits = _cpu_limits() if device.id == "cpu" else {}
     results, skipped = [], []
     with _workers(device.id, threads, hold_openblas) as (workers, descriptions):
         for group, case in progress(cases):
-            if device.kind == "software" and case.operations > SOFTWARE_OPERATIONS:
+            if (
+                isinstance(case, Case)
+                and device.kind == "software"
+                and case.operations > SOFTWARE_OPERATIONS
+            ):
                 skipped.append(f"{case.label}: too slow on a software device")
-            elif case.dtype == "bfloat16" and not importlib.util.find_spec("ml_dtypes"):
-                skipped.append(f"{case.label}: needs ml_dtypes")
+            elif not importlib.util.find_spec(case.needs):
+                skipped.append(f"{case.label}: needs {case.needs}")
             else:
                 try:
                     results.append(_measure(workers, group, case, rounds, seconds))

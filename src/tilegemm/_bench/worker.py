@@ -1,5 +1,6 @@
 """Times one library, in a process of its own."""
 
+import contextlib
 import itertools
 import math
 import statistics
@@ -7,11 +8,14 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
+import tilegemm
 from tilegemm._bench.cases import Case
-from tilegemm._bench.libraries import LIBRARIES, Library, Method, Unsupported
+from tilegemm._bench.libraries import LIBRARIES, NUMPY_CALLS, Library, Method, Unsupported
 from tilegemm._bench.operands import error_limit, make_operands, relative_error
+from tilegemm._bench.tasks import Task
 
 # More than any last-level cache, so that weights which a model would stream come from memory.
 ROTATED_BYTES = 512 * 2**20
@@ -23,6 +27,7 @@ GPU_WARM_UP_SECONDS = 0.15
 
 _library: Library
 _sample: Callable[[], float]
+_setting: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
 
 
 def start(name: str, device: str, threads: int) -> str:
@@ -37,9 +42,12 @@ class Prepared(NamedTuple):
     error: float
 
 
-def prepare(case: Case) -> Prepared:
+def prepare(case: Case | Task) -> Prepared:
     """Finds the library's fastest method that gives the right result, for `measure`."""
-    global _sample
+    global _sample, _setting
+    _setting = contextlib.nullcontext
+    if isinstance(case, Task):
+        return _prepare_task(case)
     operands = make_operands(case)
     bias = None if operands.bias is None else _library.load(operands.bias, case)
     a = _library.load(operands.a, case)
@@ -65,6 +73,35 @@ def prepare(case: Case) -> Prepared:
     if best is None:
         raise Unsupported("; ".join(failures))
     return best
+
+
+def _prepare_task(task: Task) -> Prepared:
+    """The right result is NumPy's."""
+    global _sample, _setting
+    calls = _library.calls()
+    expected = np.asarray(task.set_up(np.random.default_rng(0), NUMPY_CALLS)())
+    if task.is_program and calls.name == "tilegemm":
+        _setting = tilegemm.accelerate
+    with _setting():
+        try:
+            run = task.set_up(np.random.default_rng(0), calls)
+            result = np.asarray(run()).astype(complex)
+        except (RuntimeError, ValueError) as failure:  # PyTorch lacks some types and layouts.
+            raise Unsupported(str(failure)) from None
+        error = float(np.linalg.norm(result - expected) / max(np.linalg.norm(expected), 1))
+        if not error <= (1e-4 if expected.dtype in ("f4", "c8") else 1e-9):
+            raise Unsupported(f"it has a relative error of {error:.1e}")
+
+        def seconds_per_call(count: int) -> float:
+            begin = time.perf_counter()
+            for _ in range(count):
+                run()
+            return (time.perf_counter() - begin) / count
+
+        count = max(1, int(1e-3 / seconds_per_call(1)))
+    _sample = lambda: seconds_per_call(count)  # noqa: E731
+    _settle()
+    return Prepared("accelerate" if _setting is tilegemm.accelerate else "its own", True, error)
 
 
 def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:
@@ -107,7 +144,8 @@ def measure(seconds: float) -> float:
     """The median time of a call, over about this long."""
     if _library.device != "cpu":
         _samples_over(_sample, GPU_WARM_UP_SECONDS)
-    samples = _samples_over(_sample, seconds)
+    with _setting():
+        samples = _samples_over(_sample, seconds)
     _settle()
     # The first sample wakes the threads and refills the caches.
     return statistics.median(samples[1:] or samples)

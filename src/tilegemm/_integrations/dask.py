@@ -21,6 +21,8 @@ da: Any = dask.array
 
 # Stands for an unknown K while the call is checked. It is long enough to widen any 8-bit sum.
 _UNKNOWN_DEPTH = 2**25
+# Sums of bytes stay exact integers until the epilogue.
+_LONGEST_INT32_SUM = 2**31 // 255**2
 
 
 def lazy_gemm(a: Any, b: Any, *, out: Any, device: Any, **options: Any) -> Any:
@@ -29,44 +31,53 @@ def lazy_gemm(a: Any, b: Any, *, out: Any, device: Any, **options: Any) -> Any:
     if out is not None:
         raise ValueError("out cannot receive a lazy result; use dask.array.store on it")
     a, b = _as_lazy(a, "a", options.pop("trans_a")), _as_lazy(b, "b", options.pop("trans_b"))
-    addends = {
-        name: _as_lazy(x, name) for name in ("c", "bias") if (x := options.pop(name)) is not None
-    }
+    names = ["c", "bias", "gate"] + ["alpha"] * _tilegemm.is_array_alpha(options["alpha"])
+    inputs = {name: _as_lazy(x, name) for name in names if (x := options.pop(name)) is not None}
     # A 0-d array could change before the result is computed.
     for name in ("alpha", "beta"):
-        if options[name] is not None:
+        if options.get(name) is not None:
             options[name] = _tilegemm.plain_number(options[name], name)
     device = getattr(device, "id", device)
     if device is not None and not str(device).startswith("vulkan"):
         _tilegemm.device_index(device)  # Whether a GPU exists is for the workers to find out.
 
-    plan = _explain(a, b, addends, options)
+    plan = _explain(a, b, inputs, options)
     sum_type = plan["accumulator"]
     if sum_type.kind == "c" and "c" not in (a.dtype.kind, b.dtype.kind):
         sum_type = np.finfo(sum_type).dtype
+    if sum_type.kind == "f" and _has_bytes(a) and _has_bytes(b):
+        sum_type = np.dtype(np.int32 if a.shape[-1] <= _LONGEST_INT32_SUM else np.int64)
     multiply = functools.partial(
-        _tilegemm.gemm, device=device, dtype=sum_type, precision=options["precision"]
+        _tilegemm.gemm,
+        device=device,
+        dtype=sum_type,
+        **{name: options[name] for name in ("conj_a", "conj_b", "precision")},
     )
     sums = _sum_of_products(a, b, multiply, sum_type)
     if options["trans_out"] and sums.ndim > 1:
         sums = sums.swapaxes(-1, -2)
 
     if options["beta"] == 0:
-        addends.pop("c", None)
-    epilogue = {name: options[name] for name in ("alpha", "beta", "activation")}
-    if not addends and (epilogue["alpha"], epilogue["activation"], sum_type) == (
+        inputs.pop("c", None)
+    epilogue = {name: options[name] for name in ("alpha", "beta", "activation") if name in options}
+    if not inputs and (epilogue.get("alpha"), epilogue["activation"], sum_type) == (
         1,
         None,
         plan["dtype"],
     ):
         return sums
     finish = functools.partial(
-        _finish, tuple(addends), accumulator=plan["accumulator"], dtype=plan["dtype"], **epilogue
+        _finish, tuple(inputs), accumulator=plan["accumulator"], dtype=plan["dtype"], **epilogue
     )
     axes = list(range(sums.ndim))
-    arrays = {"the product": sums} | addends
+    arrays = {"the product": sums} | inputs
     terms = {name: (x, axes[sums.ndim - x.ndim :]) for name, x in arrays.items()}
     return _blockwise(finish, axes, terms, plan["dtype"], token="gemm-epilogue")
+
+
+def _has_bytes(x: Any) -> bool:
+    dtype = _tilegemm.counts_as(x.dtype, "an operand")
+    return dtype.kind in "biu" and dtype.itemsize == 1
 
 
 def _as_lazy(value: Any, name: str, transposed: bool = False) -> Any:
@@ -85,7 +96,7 @@ def _as_lazy(value: Any, name: str, transposed: bool = False) -> Any:
     return value.swapaxes(-1, -2) if transposed and value.ndim > 1 else value
 
 
-def _explain(a: Any, b: Any, addends: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+def _explain(a: Any, b: Any, inputs: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """Checks the call on arrays of the same shapes and types that take no memory."""
 
     def stand_in(x: Any, summed_axis: int | None = None) -> NDArray[Any]:
@@ -98,11 +109,11 @@ def _explain(a: Any, b: Any, addends: dict[str, Any], options: dict[str, Any]) -
         return _tilegemm.explain(
             stand_in(a, -1),
             stand_in(b, -min(b.ndim, 2)),
-            **{name: stand_in(x) for name, x in addends.items()},
+            **{name: stand_in(x) for name, x in inputs.items()},
             **options,
         )
     except ValueError as error:
-        arrays = {"a": a, "b": b} | addends
+        arrays = {"a": a, "b": b} | inputs
         if not any(np.isnan(x.shape).any() for x in arrays.values()):
             raise
         shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
@@ -191,10 +202,10 @@ def _add_blocks(blocks: Any, keepdims: bool, **_: object) -> NDArray[Any]:
     return total if keepdims else total[0, ...]
 
 
-def _finish(names: tuple[str, ...], sums: Any, *addends: Any, **epilogue: Any) -> NDArray[Any]:
+def _finish(names: tuple[str, ...], sums: Any, *inputs: Any, **epilogue: Any) -> NDArray[Any]:
     sums = np.asarray(sums)
     blocks = {
         name: np.broadcast_to(foreign.as_numpy(block, name), sums.shape)
-        for name, block in zip(names, addends, strict=True)
+        for name, block in zip(names, inputs, strict=True)
     }
     return _tilegemm.apply_epilogue(sums, **blocks, **epilogue)

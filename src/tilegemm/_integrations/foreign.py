@@ -10,17 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tilegemm._integrations import torch_tensors
+
 # DLPack's device types that the CPU can read: its own memory, and CUDA's and ROCm's pinned memory.
 _HOST_DEVICES = (1, 3, 11)
 _MOST_AXES = 64
+_SMALL_FRAME = 4096
 _PLAIN_NUMBERS = frozenset([bool, int, float, complex, *np.sctypeDict.values()])
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     library = sys.modules.get(module)
-    return library is not None and any(
-        isinstance(value, getattr(library, name, ())) for name in names
-    )
+    if library is not None:
+        for name in names:
+            if isinstance(value, getattr(library, name, ())):
+                return True
+    return False
 
 
 def is_dask(value: object) -> bool:
@@ -37,8 +42,12 @@ def is_pandas(value: object) -> bool:
 
 def as_numpy(value: Any, name: str) -> NDArray[Any]:
     """Shares `value`'s memory wherever its library allows, and refuses to lose what it means."""
-    if is_instance(value, "torch", "Tensor"):
-        return _from_torch(value, name)
+    if type(value) is np.ndarray:
+        return value
+    if torch_tensors.is_tensor(value):
+        if value.device.type != "cpu":
+            raise _not_on_host(name, value.device)
+        return torch_tensors.for_reading(value, name)
     if is_pandas(value):
         return _from_pandas(value)
     if is_xarray(value):
@@ -110,32 +119,17 @@ def _not_on_host(name: str, device: object) -> TypeError:
     )
 
 
-def _from_torch(tensor: Any, name: str) -> NDArray[Any]:
-    torch = sys.modules["torch"]
-    if tensor.device.type != "cpu":
-        raise _not_on_host(name, tensor.device)
-    if tensor.layout != torch.strided:
-        raise TypeError(f"{name} is a sparse tensor; tilegemm multiplies only dense arrays")
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise TypeError(
-            f"{name} requires a gradient, which would be lost; use .detach() or torch.no_grad()"
-        )
-    # Negation and conjugation are lazy flags, which the memory alone does not show.
-    tensor = tensor.detach().resolve_conj().resolve_neg()
-    if tensor.dtype == torch.bfloat16:
-        import ml_dtypes
-
-        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
-    return np.asarray(tensor.numpy())
-
-
 def _from_pandas(frame: Any) -> NDArray[Any]:
     """Nullable and mixed columns would otherwise come out as objects."""
-    array = np.asarray(frame)
-    if array.dtype != object or frame.ndim == 1:
-        return array
-    types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(frame.dtypes)]
+    if frame.ndim == 1:
+        return np.asarray(frame)
+    # Asking for the columns' types takes longer than converting a small frame.
+    if frame.size <= _SMALL_FRAME and (array := frame.to_numpy()).dtype != object:
+        return np.asarray(array)
+    column_types = set(frame.dtypes)
+    types = [getattr(dtype, "numpy_dtype", dtype) for dtype in column_types]
     is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in types)
-    if types and is_numeric and not frame.isna().any(axis=None):
-        return array.astype(np.result_type(*types))
-    return array
+    is_nullable = not all(isinstance(dtype, np.dtype) for dtype in column_types)
+    if not types or not is_numeric or (is_nullable and frame.isna().any(axis=None)):
+        return np.asarray(frame)
+    return np.asarray(frame.to_numpy(np.result_type(*types)))

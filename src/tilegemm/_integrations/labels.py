@@ -1,8 +1,10 @@
 """Checks that the labels of pandas and xarray arguments agree with pairing them by position."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tilegemm._integrations import foreign
 
@@ -18,13 +20,12 @@ class _Axis(NamedTuple):
 
 
 def without_labels(
-    a: Any, b: Any, c: Any, bias: Any, trans_a: bool, trans_b: bool, trans_out: bool
+    arguments: dict[str, Any], trans_a: bool, trans_b: bool, trans_out: bool
 ) -> list[Any]:
-    """The four arrays, with each xarray replaced by the array that it wraps, which may be lazy."""
-    arguments = {"a": a, "b": b, "c": c, "bias": bias}
+    """The arrays of a call, each xarray replaced by the array that it wraps, which may be lazy."""
     axes = {name: found for name, x in arguments.items() if (found := _axes_of(x, name))}
     if len(axes) > 1:
-        a_ndim, b_ndim = _ndim(a, "a"), _ndim(b, "b")
+        a_ndim, b_ndim = (_ndim(arguments[name], name) for name in "ab")
         places = _operand_places(a_ndim, b_ndim, trans_a, trans_b, trans_out)
         by_place = defaultdict(list)
         for argument, its_axes in axes.items():
@@ -38,7 +39,19 @@ def without_labels(
     return [x.data if foreign.is_xarray(x) else x for x in arguments.values()]
 
 
+def require_equal_indexes(operands: Sequence[Any], letters: Sequence[Sequence[Hashable]]) -> None:
+    """For contractions, whose caller has said which axes meet by giving them the same letter."""
+    by_letter = defaultdict(list)
+    for number, (x, its_letters) in enumerate(zip(operands, letters, strict=True)):
+        for axis, letter in zip(_axes_of(x, f"operand {number}"), its_letters, strict=False):
+            by_letter[letter].append(axis._replace(name=None))
+    for meeting in by_letter.values():
+        _require_agreement(meeting)
+
+
 def _axes_of(x: Any, argument: str) -> list[_Axis]:
+    if x is None or type(x) is np.ndarray:
+        return []
     if foreign.is_pandas(x):
         return [_Axis(argument, None, index) for index in x.axes]
     if foreign.is_xarray(x):

@@ -89,6 +89,7 @@ void tile_product(const KernelCall& call) {
   for (Index row = 0; row < call.rows; row += kGridSide) {
     const std::byte* panel = call.b.data;
     for (Index col = 0; col < call.cols; col += kGridSide, panel += call.b.panel_stride) {
+      if (row >= call.rows_before(col + kGridSide)) continue;
       multiply_grid<K>(call, call.a.data + row * call.a.stride, panel, grid);
       store_grid<K>(call, row, col, panel, grid);
     }

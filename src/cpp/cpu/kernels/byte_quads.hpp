@@ -29,9 +29,9 @@ class Rebias {
   }
 
   TILEGEMM_INLINE explicit Rebias(const PackJob& job)
-      : Rebias(job.role, job.kernel.lanes_for(job.depth),
-               job.problem.matrices[kA].type == DType::I8,
-               job.problem.matrices[kB].type == DType::U8) {}
+      : Rebias(job.role, job.kernel.steps_for(job.depth),
+               counts_as(job.problem.matrices[kA].type) == DType::I8,
+               counts_as(job.problem.matrices[kB].type) == DType::U8) {}
 
   [[gnu::flatten]] void lines(std::byte* data, Index stride, Index count) const {
     const Rebias own = *this;  // Or each store would make the compiler read the members again.

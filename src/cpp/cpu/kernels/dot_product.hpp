@@ -5,28 +5,38 @@
 
 namespace tilegemm::cpu {
 
-template <class K, class R, int Rows, int Cols>
+// `Cols` counts lanes. The imaginary part of a complex sum comes from the same line of `b` as its
+// real part, with each pair swapped. `Ways` sets of sums take turns, so that a tile too small to
+// fill the pipeline need not wait for each multiply-add.
+template <class K, class R, int Rows, int Cols, int Ways = 1>
 [[gnu::noinline]] void dot_product_tile(const KernelCall& call, Index row, Index col) {
   using Vector = K::Vector;
   using Lane = K::Lane;
+  constexpr int kReals = K::kRealsInSum;
   const Index a_stride = call.a.stride;
   const Index b_stride = call.b.stride;
   const Index scales_stride = call.a.scales_stride;
   const std::byte* a = call.a.data + row * a_stride;
-  const std::byte* b = call.b.data + col * b_stride;
+  const std::byte* b = call.b.data + col / kReals * b_stride;
   const std::byte* scales = R::kBlockLength > 1 ? call.a.scales + row * scales_stride : nullptr;
 
   constexpr int kSums = Rows * Cols;
-  Vector tile[kSums] = {};
-  const auto step = [&](auto masked, int lanes) __attribute__((always_inline)) {
+  Vector ways[Ways][kSums] = {};
+  auto& tile = ways[0];
+  const auto step = [&](auto& sums, auto masked, int lanes) __attribute__((always_inline)) {
     Vector b_cols[Cols];
-    unroll<Cols>(
-        TILEGEMM_UNROLLED(c) { b_cols[c] = K::template read<masked()>(b + c * b_stride, lanes); });
+    unroll<Cols>(TILEGEMM_UNROLLED(c) {
+      if constexpr (c % kReals == 0) {
+        b_cols[c] = K::template read<masked()>(b + c / kReals * b_stride, lanes);
+      } else {
+        b_cols[c] = K::swap_parts(b_cols[c - 1]);
+      }
+    });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
       Vector a_row = R::template read<masked()>(a + r * a_stride, lanes);
       if constexpr (R::kBlockLength > 1) a_row *= K::broadcast(scales + r * scales_stride);
       unroll<Cols>(TILEGEMM_UNROLLED(c) {
-        tile[r * Cols + c] = K::multiply_add(a_row, b_cols[c], tile[r * Cols + c]);
+        sums[r * Cols + c] = K::multiply_add(a_row, b_cols[c], sums[r * Cols + c]);
       });
     });
     a += lanes * R::kVectorSize / K::kLanes;
@@ -37,13 +47,26 @@ template <class K, class R, int Rows, int Cols>
     for (Index k = call.depth / R::kBlockLength; k > 0; --k, scales += K::kLaneSize) {
       unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + (r + Rows) * a_stride, 0, 2); });
       unroll<R::kBlockLength / K::kLanes>(
-          TILEGEMM_UNROLLED() { step(std::false_type{}, K::kLanes); });
+          TILEGEMM_UNROLLED() { step(tile, std::false_type{}, K::kLanes); });
     }
   } else {
-    for (Index k = call.depth / K::kLanes; k > 0; --k) step(std::false_type{}, K::kLanes);
-    if (const int tail = static_cast<int>(call.depth % K::kLanes); tail != 0) {
-      step(std::true_type{}, tail);
+    Index vectors = call.depth * kReals / K::kLanes;
+    if constexpr (Ways > 1) {
+      for (; vectors >= Ways; vectors -= Ways) {
+        unroll<Ways>(TILEGEMM_UNROLLED(way) { step(ways[way], std::false_type{}, K::kLanes); });
+      }
+      unroll<(Ways - 1) * kSums>(
+          TILEGEMM_UNROLLED(i) { tile[i % kSums] += ways[1 + i / kSums][i % kSums]; });
     }
+    for (; vectors > 0; --vectors) step(tile, std::false_type{}, K::kLanes);
+    if (const int tail = static_cast<int>(call.depth * kReals % K::kLanes); tail != 0) {
+      step(tile, std::true_type{}, tail);
+    }
+  }
+  if constexpr (kReals == 2) {
+    const Vector signs[]{K::signs(false, call.conjugates_a == call.conjugates_b),
+                         K::signs(call.conjugates_b, call.conjugates_a)};
+    unroll<kSums>(TILEGEMM_UNROLLED(i) { tile[i] *= signs[i % 2]; });
   }
 
   Lane totals[round_up(kSums, K::kLanes)];
@@ -71,7 +94,7 @@ template <class K, class R, int Rows, int Cols>
 // `Cols` columns of the rows from `row` up to `end`, in the tallest tiles that fit in registers.
 template <class K, class R, int Cols>
 void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
-  constexpr int kRows = lesser(K::kRows, (K::Isa::kRegisters - Cols - 2) / Cols);
+  constexpr int kRows = lesser(K::Isa::kTileRows, (K::Isa::kRegisters - Cols - 2) / Cols);
   for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(call, row, col);
   for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(call, row, col);
   if (row < end) dot_product_tile<K, R, 1, Cols>(call, row, col);
@@ -79,18 +102,24 @@ void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
 
 template <class K, class R = PlainReader<K>>
 void dot_product(const KernelCall& call) {
+  constexpr int kReals = K::kRealsInSum;
+  if (call.has_one_sum && R::kBlockLength == 1) {
+    dot_product_tile<K, R, 1, kReals, 4>(call, 0, 0);
+    return;
+  }
   // Widening costs more than a load, so each widened vector has to serve more columns.
   constexpr int kCols = std::is_same_v<R, PlainReader<K>> ? K::kVectors : 4;
   // Rows that several tiles read are taken few at a time, so that they are still in cache.
-  const Index step = call.cols <= kCols || call.depth <= 128 ? call.rows : K::kRows;
+  const Index step = call.cols <= kCols || call.depth <= 128 ? call.rows : K::Isa::kTileRows;
   for (Index row = 0; row < call.rows; row += step) {
     const Index end = lesser(row + step, call.rows);
     Index col = 0;
     for (; col + kCols <= call.cols; col += kCols) {
       dot_product_cols<K, R, kCols>(call, row, end, col);
     }
-    unroll<kCols - 1>(TILEGEMM_UNROLLED(fewer) {
-      if (call.cols - col == fewer + 1) dot_product_cols<K, R, fewer + 1>(call, row, end, col);
+    unroll<kCols / kReals - 1>(TILEGEMM_UNROLLED(i) {
+      constexpr int kFewer = (i + 1) * kReals;
+      if (call.cols - col == kFewer) dot_product_cols<K, R, kFewer>(call, row, end, col);
     });
   }
 }

@@ -36,7 +36,10 @@ struct Lookahead {
   Index rows;
 };
 
-// sums = addend + a b, with sizes in lanes. A loop must keep to these rules:
+inline constexpr Index kNoDiagonal = Index{1} << 60;
+
+// sums = addend + a b. `cols` counts lanes, two for each complex sum, and `depth` counts steps: an
+// element, or a group of them. A loop must keep to these rules:
 //  - Every sum starts at zero and takes its terms in the same order, wherever it lies in the call.
 //    `addend` comes last. It may be null, or be `sums` itself.
 //  - It touches nothing outside these sizes, except in buffers that its own packers filled.
@@ -51,10 +54,37 @@ struct KernelCall {
   Index addend_stride;
   std::byte* sums;
   Index sums_stride;
-  Lookahead ahead;       // A hint, for kernels that `looks_ahead`.
-  bool prefetches_sums;  // A hint to ask for their cache lines before multiplying.
+  bool conjugates_a;
+  bool conjugates_b;
+  // The rest are hints.
+  Lookahead ahead;       // For kernels that `looks_ahead`.
+  bool prefetches_sums;  // Ask for their cache lines before multiplying.
+  bool has_one_sum;      // The product has no other, whose order of terms this one must share.
+  // Sums whose row is past their column, in elements, by more than this need not be written.
+  Index diagonal = kNoDiagonal;
+
+  // Those that are wanted, in the columns up to `end`.
+  [[nodiscard]] TILEGEMM_INLINE Index rows_before(Index end) const {
+    return lesser(rows, end + diagonal);
+  }
 };
 inline constexpr Index kMaxChunkDepth = 4096;
+
+// The same small product for many items of a batch, which lie side by side in the lanes. Element
+// (row, col) of a matrix is a run of `bytes`, which is a multiple of kRunVectors vectors.
+struct AcrossCall {
+  Index m;
+  Index n;
+  Index k;
+  Index bytes;
+  Matrix a;
+  Matrix b;
+  Matrix sums;
+  bool conjugates_a;
+  bool conjugates_b;
+
+  static constexpr int kRunVectors = 4;
+};
 
 struct Kernel;
 
@@ -63,13 +93,14 @@ struct PackJob {
   const Problem& problem;
   const Kernel& kernel;
   Role role;
-  Matrix operand;  // `a` or the transpose of `b`, from the right place along K on.
+  Matrix operand;  // `a` or the transpose of `b`.
   Index first_line;
+  Index first_step;
   Index lines;
   Index depth;
   std::byte* buffer;  // On a cache line.
 
-  // Finds an element, in whichever panel a packed `b` has it.
+  // Finds an element, in whichever panel a packed operand has it.
   [[nodiscard]] Matrix at(Index line, Index step) const;
 };
 
@@ -85,7 +116,8 @@ template <class... Types>
 constexpr TypeSet set_of(Types... types) {
   return ((TypeSet{1} << static_cast<int>(types)) | ...);
 }
-inline constexpr TypeSet kBytes = set_of(DType::Bool, DType::U8, DType::I8);
+inline constexpr TypeSet kBytes = set_of(DType::Bool, DType::U8, DType::I8, DType::U4, DType::I4);
+inline constexpr TypeSet kComplexTypes = set_of(DType::C64, DType::C128);
 
 // How a loop gets one operand.
 struct Input {
@@ -117,9 +149,10 @@ enum class Hazard : std::uint8_t { None, FlushesBfloat16, OverflowsOnHugeScales 
 struct Kernel {
   const char* name;
   Accepts accepts;
-  DType element;  // What its packers convert to. A complex one takes two lanes.
-  DType sum;      // The problem's `chunk_sum_type` must be this.
-  Index group;    // Elements in a lane.
+  DType element;    // What its packers convert to. A complex one takes two lanes.
+  bool has_real_a;  // Though `element` is complex.
+  DType sum;        // It serves problems whose chunks of K are summed in this type.
+  Index group;      // Elements in a lane.
   Index vector_lanes;
   Index tile_rows;
   Index tile_cols;
@@ -132,11 +165,18 @@ struct Kernel {
   // some type as they read it, to spare packing the operand that they stream: `b`, or `a`.
   std::span<const Loop> outer;
   std::span<const Loop> dot;
+  void (*across)(const AcrossCall&);  // May be null.
 
+  [[nodiscard]] TILEGEMM_INLINE DType element_of(Role role) const {
+    return role == kA && has_real_a ? real_type(element) : element;
+  }
+  // Elements, where `tile_cols` counts lanes.
+  [[nodiscard]] TILEGEMM_INLINE Index panel_width() const {
+    return is_complex(sum) ? tile_cols / 2 : tile_cols;
+  }
   [[nodiscard]] TILEGEMM_INLINE Index lane_size() const { return size_of(real_type(sum)); }
-  [[nodiscard]] TILEGEMM_INLINE Index lanes_for(Index depth) const {
-    const Index reals = depth * reals_in(element);
-    return group == 1 ? reals : round_up(ceil_div(reals, group), depth_step);
+  [[nodiscard]] TILEGEMM_INLINE Index steps_for(Index depth) const {
+    return group == 1 ? depth : round_up(ceil_div(depth, group), depth_step);
   }
 };
 

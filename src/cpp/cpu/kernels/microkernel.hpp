@@ -19,6 +19,9 @@ struct Microkernel {
   static constexpr Index kGroup = kLaneSize / size_of(Element);
   static constexpr Index kVectorSize = sizeof(Vector);
   static constexpr int kLanes = kLanesOf<Vector>;
+  // The lanes in an element of `a`, and in one of `b` and the sums: two if it is complex.
+  static constexpr int kRealsInA = 1;
+  static constexpr int kRealsInSum = 1;
   static constexpr int kRows = Isa::kTileRows;
   static constexpr int kVectors = Isa::kTileVectors;
   static_assert(kRows * kVectors + kVectors + 1 <= Isa::kRegisters,
@@ -70,14 +73,57 @@ struct PlainLanes : Microkernel<Isa, Lane, Element> {
   }
 };
 
+// A complex sum is kept as two real ones, which are joined at the end. So the loop along K is that
+// of a real product, and reads both operands as they lie.
+template <class Isa, class Lane, DType Element, int RealsInA>
+struct ComplexLanes : PlainLanes<Isa, Lane, Element> {
+  using Vector = VectorOf<Lane, Isa::kVectorBytes>;
+  static constexpr int kRealsInA = RealsInA;
+  static constexpr int kRealsInSum = 2;
+  static constexpr int kRows = Isa::kTileRows / RealsInA;
+  static constexpr bool kLooksAhead = false;
+
+  // Lane i of the result is lane (i & Keep) ^ Flip.
+  template <int Keep, int Flip>
+  TILEGEMM_INLINE static Vector pick(Vector x) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+      return shuffle<Isa, ((I & Keep) ^ Flip)...>(x, x);
+    }(std::make_integer_sequence<int, kLanesOf<Vector>>{});
+  }
+  TILEGEMM_INLINE static Vector swap_parts(Vector x) { return pick<~0, 1>(x); }
+  TILEGEMM_INLINE static Vector real_parts(Vector x) { return pick<~1, 0>(x); }
+  TILEGEMM_INLINE static Vector imaginary_parts(Vector x) { return pick<~1, 1>(x); }
+
+  TILEGEMM_INLINE static Vector signs(bool negates_real, bool negates_imaginary) {
+    return zip<Isa, 0>(splat<Vector>(negates_real ? -1 : 1),
+                       splat<Vector>(negates_imaginary ? -1 : 1));
+  }
+
+  // Joins the sums of `b` times the real parts of `a`, and times its imaginary parts.
+  struct Joiner {
+    Vector real_signs;
+    Vector imaginary_signs;
+
+    TILEGEMM_INLINE Joiner(bool conjugates_a, bool conjugates_b)
+        : real_signs(signs(false, conjugates_b)),
+          imaginary_signs(signs(conjugates_a == conjugates_b, conjugates_a)) {}
+
+    TILEGEMM_INLINE Vector operator()(Vector by_real, Vector by_imaginary) const {
+      return Isa::multiply_add(swap_parts(by_imaginary), imaginary_signs, by_real * real_signs);
+    }
+  };
+};
+
 // The record of a kernel whose tile is that of its traits.
 template <class K>
 constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
                                std::span<const Loop> outer, std::span<const Loop> dot,
-                               Hazard hazard = Hazard::None) {
+                               Hazard hazard = Hazard::None,
+                               void (*across)(const AcrossCall&) = nullptr) {
   return {.name = name,
           .accepts = accepts,
           .element = is_complex(sum) ? sum : K::kElement,
+          .has_real_a = K::kRealsInA < K::kRealsInSum,
           .sum = sum,
           .group = K::kGroup,
           .vector_lanes = K::kLanes,
@@ -85,10 +131,11 @@ constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
           .tile_cols = K::kVectors * K::kLanes,
           .depth_step = 1,
           .lanes_per_cycle = K::kLanes * K::kVectorsInTwoCycles / 2,
-          .looks_ahead = K::kLooksAhead && !is_complex(sum),
+          .looks_ahead = K::kLooksAhead,
           .hazard = hazard,
           .outer = outer,
-          .dot = dot};
+          .dot = dot,
+          .across = across};
 }
 
 }  // namespace tilegemm::cpu

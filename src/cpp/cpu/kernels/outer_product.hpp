@@ -9,7 +9,9 @@ namespace tilegemm::cpu {
 template <class K, class R, int Rows, int Vectors, bool Masked>
 struct OuterProductTile {
   using Vector = K::Vector;
-  using Sums = Vector[Rows][Vectors];
+  // The real and the imaginary parts of a row of `a` each have a row of sums.
+  static constexpr int kReals = K::kRealsInA;
+  using Sums = Vector[Rows * kReals][Vectors];
 
   static constexpr int kRowLines = ceil_div(Vectors * K::kVectorSize, kCacheLine);
   static constexpr bool kLooksAhead =
@@ -27,8 +29,8 @@ struct OuterProductTile {
     unroll<Vectors>(TILEGEMM_UNROLLED(v) {
       b_row[v] = R::template read<(Masked && v == Vectors - 1)>(b + v * R::kVectorSize, tail);
     });
-    unroll<Rows>(TILEGEMM_UNROLLED(r) {
-      const Vector a_value = K::broadcast(a + r * a_stride);
+    unroll<Rows * kReals>(TILEGEMM_UNROLLED(r) {
+      const Vector a_value = K::broadcast(a + r / kReals * a_stride + r % kReals * K::kLaneSize);
       unroll<Vectors>(
           TILEGEMM_UNROLLED(v) { tile[r][v] = combine(a_value, b_row[v], tile[r][v]); });
     });
@@ -39,7 +41,7 @@ struct OuterProductTile {
   TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a,
                                         Index a_stride, const std::byte*& b, Index b_stride,
                                         int tail, const Hook& before_step) {
-    for (Index k = depth; k > 0; --k, a += K::kLaneSize, b += b_stride) {
+    for (Index k = depth; k > 0; --k, a += kReals * K::kLaneSize, b += b_stride) {
       before_step();
       step(tile, a, a_stride, b, tail,
            [](Vector x, Vector y, Vector sum)
@@ -92,6 +94,13 @@ struct OuterProductTile {
       }
     }
 
+    if constexpr (K::kRealsInSum == 2) {
+      const typename K::Joiner join(call.conjugates_a, call.conjugates_b);
+      for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
+        tile[r][v] = kReals == 1 ? tile[r][v] * join.real_signs
+                                 : join(tile[kReals * r][v], tile[kReals * (r + 1) - 1][v]);
+      });
+    }
     if (call.addend != nullptr) {
       const std::byte* addend = call.addend + row * call.addend_stride + col * K::kLaneSize;
       for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
@@ -122,7 +131,7 @@ struct OuterProductTiles {
 // Returns the columns that it has done.
 template <class K, class R, int Rows>
 Index multiply_wide_tiles(const KernelCall& call) {
-  constexpr int kVectors = 4 / Rows * K::kVectors;
+  constexpr int kVectors = 4 / (Rows * K::kRealsInA) * K::kVectors;
   constexpr Index kCols = Index{kVectors} * K::kLanes;
   Index col = 0;
   if (call.b.panel_stride != K::kVectors * R::kVectorSize) return col;
@@ -148,9 +157,10 @@ void outer_product(const KernelCall& call) {
     const Index cols = lesser(kTileCols, call.cols - col);
     const int tail = static_cast<int>(cols % K::kLanes);
     const auto& by_rows = kTable.tiles[tail != 0][(cols - 1) / K::kLanes];
-    for (Index row = 0; row < call.rows;) {
+    const Index end = call.rows_before((col + cols) / K::kRealsInSum);
+    for (Index row = 0; row < end;) {
       // Two middling tiles keep the multipliers busier than a full one and a sliver.
-      const Index left = call.rows - row;
+      const Index left = end - row;
       const Index rows =
           left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
       by_rows[rows - 1](call, row, col, panel, tail);

@@ -2,25 +2,36 @@
 #pragma once
 
 #include "cpu/formats/dequantise.hpp"
+#include "cpu/kernels/across_batch.hpp"
 #include "cpu/kernels/block_dot_product.hpp"
 #include "cpu/kernels/outer_product.hpp"
 #include "cpu/pack/packers.hpp"
 
 namespace tilegemm::cpu {
 
-// A complex product is a real one of twice the depth and width. Only the packing of `b` differs.
 template <class Isa, class Lane, DType Type, TypeSet SameBits = set_of(Type)>
 struct Plain {
-  using K = PlainLanes<Isa, Lane, real_type(Type)>;
-  static constexpr bool kIsReal = !is_complex(Type);
+  using K = std::conditional_t<is_complex(Type), ComplexLanes<Isa, Lane, real_type(Type), 2>,
+                               PlainLanes<Isa, Lane, Type>>;
   static constexpr Input kAsLines{&kLines, SameBits};
+  static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kPanels, SameBits}}};
+  static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, kAsLines}};
+
+  static constexpr Kernel kernel(const char* name, std::span<const Loop> outer = kOuter,
+                                 std::span<const Loop> dot = kDot) {
+    return vector_kernel<K>(name, Type, {}, outer, dot, Hazard::None, &across_batch<K>);
+  }
+};
+
+// Half the work of making `a` complex.
+template <class Isa, class Lane, DType Type>
+struct RealByComplex {
+  using K = ComplexLanes<Isa, Lane, real_type(Type), 1>;
   static constexpr Loop kOuter[]{
-      {&outer_product<K>, kAsLines, kIsReal ? Input{&kPanels, SameBits} : Input{&kComplexPanels}}};
-  static constexpr Loop kDot[]{
-      {&dot_product<K>, kAsLines, kIsReal ? kAsLines : Input{&kComplexLines}}};
+      {&outer_product<K>, {&kLines, set_of(real_type(Type))}, {&kPanels, set_of(Type)}}};
 
   static constexpr Kernel kernel(const char* name) {
-    return vector_kernel<K>(name, Type, {}, kOuter, kDot);
+    return vector_kernel<K>(name, Type, {.a = ~kComplexTypes}, kOuter, {});
   }
 };
 
@@ -56,10 +67,12 @@ constexpr auto with_plain_kernels(Kernels... first) {
   using enum DType;
   using Single = Float32<Isa>;
   return std::array{first...,
-                    vector_kernel<typename Single::K>("f32", F32, {}, Single::kOuter, Single::kDot),
+                    Single::kernel("f32", Single::kOuter, Single::kDot),
                     Plain<Isa, double, F64>::kernel("f64"),
-                    Plain<Isa, float, C64>::kernel("f32"),
-                    Plain<Isa, double, C128>::kernel("f64"),
+                    RealByComplex<Isa, float, C64>::kernel("f32_by_c64"),
+                    RealByComplex<Isa, double, C128>::kernel("f64_by_c128"),
+                    Plain<Isa, float, C64>::kernel("c64"),
+                    Plain<Isa, double, C128>::kernel("c128"),
                     Plain<Isa, std::uint32_t, I32, set_of(I32, U32)>::kernel("i32"),
                     Plain<Isa, std::uint64_t, I64, set_of(I64, U64)>::kernel("i64")};
 }

@@ -59,7 +59,8 @@ struct RoundedActivations : Base {
 
   [[gnu::flatten]] static Operand pack_weights(const PackJob& job) {
     PackJob values = job;
-    values.operand = job.operand.values();
+    values.operand = job.at(0, 0).values();
+    values.first_line = values.first_step = 0;
     Operand packed = pack_lines(values);
     if constexpr (kOffsetsWeights) {
       Rebias<Isa>(kA, job.depth / kGroup, true, false).lines(job.buffer, packed.stride, job.lines);

@@ -22,12 +22,21 @@ void convert_rows(const Matrix& from, const Matrix& to, Index rows, Index cols) 
 // Changes the layout and byte order, but not the type.
 void rearrange(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   const Index size = size_of(from.type);
-  if (from.swapped == to.swapped && from.cols_contiguous() && to.rows_contiguous() &&
-      suits_transposer(lesser(rows, cols), size, rows < cols ? from.col_stride : to.row_stride)) {
+  const bool transposes =
+      from.cols_contiguous() && to.rows_contiguous() &&
+      suits_transposer(lesser(rows, cols), size, rows < cols ? from.col_stride : to.row_stride);
+  const bool swaps = from.swapped != to.swapped && size > 1;
+  if (transposes) {
     vectors->transposer(size)({from.data(), from.col_stride, to.data(), to.row_stride, cols, rows});
-  } else {
+  } else if (!swaps || !from.rows_contiguous() || !to.rows_contiguous()) {
     strided_copy(from, to, rows, cols);
+    return;
   }
+  if (!swaps) return;
+  const Matrix& source = transposes ? to : from;
+  vectors->byte_swapper(size_of(real_type(from.type)))({source.data(), source.row_stride, to.data(),
+                                                        to.row_stride, rows,
+                                                        cols * reals_in(from.type)});
 }
 
 // Casts take only plain rows, so any other side goes through a tile that stays in cache.
@@ -58,6 +67,26 @@ void convert_through_tiles(const Matrix& from, const Matrix& to, Index rows, Ind
   }
 }
 
+// Some types convert to only one other. `fill(from, tile, rows, cols)` makes a tile of that, which
+// is then cast again.
+template <class Fill>
+// NOLINTNEXTLINE(misc-no-recursion)
+void convert_twice(const Matrix& from, const Matrix& to, Index rows, Index cols, DType between,
+                   const Fill& fill) {
+  constexpr Index kTileRows = 16;
+  constexpr Index kTileCols = 128;
+  alignas(kCacheLine) std::array<std::byte, kTileRows * kTileCols * 4> buffer;
+  const Matrix tile = Matrix::rows_at(buffer.data(), kTileCols * 4, between);
+  for (Index row = 0; row < rows; row += kTileRows) {
+    for (Index col = 0; col < cols; col += kTileCols) {
+      const Index height = lesser(kTileRows, rows - row);
+      const Index width = lesser(kTileCols, cols - col);
+      fill(from.at(row, col), tile, height, width);
+      copy_matrix(tile, to.at(row, col), height, width);
+    }
+  }
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 void dequantise(Matrix from, Matrix to, Index rows, Index cols) {
   if (cols == 1 || !from.rows_contiguous()) {
@@ -67,19 +96,8 @@ void dequantise(Matrix from, Matrix to, Index rows, Index cols) {
   }
   if (to.holds_rows_of(DType::F32)) {
     vectors->dequantise(from, to, rows, cols);
-    return;
-  }
-  constexpr Index kTileRows = 16;
-  constexpr Index kTileCols = 128;
-  alignas(kCacheLine) std::array<std::byte, kTileRows * kTileCols * 4> floats;
-  const Matrix tile = Matrix::rows_at(floats.data(), kTileCols * 4, DType::F32);
-  for (Index row = 0; row < rows; row += kTileRows) {
-    for (Index col = 0; col < cols; col += kTileCols) {
-      const Index height = lesser(kTileRows, rows - row);
-      const Index width = lesser(kTileCols, cols - col);
-      vectors->dequantise(from.at(row, col), tile, height, width);
-      copy_matrix(tile, to.at(row, col), height, width);
-    }
+  } else {
+    convert_twice(from, to, rows, cols, DType::F32, vectors->dequantise);
   }
 }
 
@@ -97,7 +115,9 @@ void copy_matrix(Matrix from, Matrix to, Index rows, Index cols) {
     to = to.transposed();
     std::swap(rows, cols);
   }
-  if (is_plain(from) && is_plain(to)) {
+  if (is_small(from.type) && to.type != from.type && !same_bits(counts_as(from.type), to.type)) {
+    convert_twice(from, to, rows, cols, counts_as(from.type), &copy_matrix);
+  } else if (is_plain(from) && is_plain(to)) {
     convert_rows(from, to, rows, cols);
   } else if (same_bits(from.type, to.type)) {
     rearrange(from, to, rows, cols);

@@ -17,14 +17,13 @@ using Tile = std::array<std::byte, kTileBytes>;
 
 // An odd number of cache lines, so that the rows of a tile fall in different cache sets.
 Index line_stride(const Kernel& kernel, Index depth) {
-  return (ceil_div((kernel.lanes_for(depth) + 1) * kernel.lane_size(), kCacheLine) | 1) *
+  return (ceil_div((kernel.steps_for(depth) + 1) * size_of(kernel.sum), kCacheLine) | 1) *
          kCacheLine;
 }
 
 Index panel_row_bytes(const Kernel& kernel) { return kernel.tile_cols * kernel.lane_size(); }
-Index panel_width(const Kernel& kernel) { return kernel.tile_cols / reals_in(kernel.element); }
 Index panel_stride(const Kernel& kernel, Index depth) {
-  return (kernel.lanes_for(depth) + 1) * panel_row_bytes(kernel);
+  return (kernel.steps_for(depth) + 1) * panel_row_bytes(kernel);
 }
 
 bool runs_along_rows(const Matrix& b) { return std::abs(b.col_stride) <= std::abs(b.row_stride); }
@@ -37,7 +36,7 @@ bool goes_by_rows(const PackJob& job) {
 template <class Fill>
 Operand fill_panels(const PackJob& job, Index first, const Fill& fill) {
   const Kernel& kernel = job.kernel;
-  const Index width = panel_width(kernel);
+  const Index width = kernel.panel_width();
   const Index row_bytes = panel_row_bytes(kernel);
   const Index stride = panel_stride(kernel, job.depth);
   // A packed `b` may have been cut for another kernel.
@@ -45,7 +44,7 @@ Operand fill_panels(const PackJob& job, Index first, const Fill& fill) {
       job.problem.has_packed_b() ? lesser(job.problem.b_panels.cols, width) : width;
   const Index step = goes_by_rows(job) ? kPanelStep * kernel.group : greater(job.depth, 1);
   for (Index k = 0; k < job.depth; k += step) {
-    std::byte* panel = job.buffer + first / width * stride + kernel.lanes_for(k) * row_bytes;
+    std::byte* panel = job.buffer + first / width * stride + kernel.steps_for(k) * row_bytes;
     for (Index start = first; start < job.lines; start += width, panel += stride) {
       for (Index col = start; col < lesser(start + width, job.lines); col += piece_cols) {
         fill(job.at(col, k).transposed(), lesser(step, job.depth - k),
@@ -61,9 +60,11 @@ Operand fill_panels(const PackJob& job, Index first, const Fill& fill) {
 Index deal_rows(const PackJob& job) {
   constexpr Index kRowsAhead = 8;
   const Matrix b = job.at(0, 0).transposed();
-  const Index width = job.kernel.tile_cols;
+  const Index width = job.kernel.panel_width();
   const Index cols = round_down(job.lines, width);
-  if (cols == 0 || !goes_by_rows(job) || !b.holds_rows_of(b.type) || has_blocks(b.type)) return 0;
+  if (cols == 0 || !goes_by_rows(job) || !b.holds_rows_of(b.type) || has_blocks(b.type) ||
+      is_small(b.type))
+    return 0;
   const RowFunction convert = vectors->converter(b.type, job.kernel.element);
   RowSpan span{nullptr,      width * b.col_stride,
                job.buffer,   panel_stride(job.kernel, job.depth),
@@ -82,10 +83,15 @@ Index deal_rows(const PackJob& job) {
 }  // namespace
 
 Matrix PackJob::at(Index line, Index step) const {
-  const Index index = first_line + line;
-  if (role == kA || !problem.has_packed_b()) return operand.at(index, step);
-  Matrix corner = operand.at(index % problem.b_panels.cols, step);
-  corner.address += index / problem.b_panels.cols * problem.b_panels.stride;
+  line += first_line;
+  step += first_step;
+  const Panels& panels = role == kA ? problem.a_panels : problem.b_panels;
+  if (panels.cols == 0) return operand.at(line, step);
+  Index& col = role == kA ? step : line;
+  const Index panel = col / panels.cols;
+  col %= panels.cols;
+  Matrix corner = operand.at(line, step);
+  corner.address += panel * panels.stride;
   return corner;
 }
 
@@ -93,12 +99,8 @@ Index bytes_of_lines(const Kernel& kernel, Index lines, Index depth) {
   return round_up(lines, kernel.tile_rows) * line_stride(kernel, depth);
 }
 
-Index bytes_of_complex_lines(const Kernel& kernel, Index lines, Index depth) {
-  return bytes_of_lines(kernel, 2 * lines, depth);
-}
-
 Index bytes_of_panels(const Kernel& kernel, Index lines, Index depth) {
-  return ceil_div(lines, panel_width(kernel)) * panel_stride(kernel, depth);
+  return ceil_div(lines, kernel.panel_width()) * panel_stride(kernel, depth);
 }
 
 Index bytes_of_scales(const Kernel& /*kernel*/, Index lines, Index depth) {
@@ -109,10 +111,14 @@ Index bytes_of_scales(const Kernel& /*kernel*/, Index lines, Index depth) {
 Operand pack_lines(const PackJob& job) {
   const Kernel& kernel = job.kernel;
   const Index stride = line_stride(kernel, job.depth);
-  copy_matrix(job.at(0, 0), Matrix::rows_at(job.buffer, stride, kernel.element), job.lines,
-              job.depth);
-  const Index filled = job.depth * size_of(kernel.element);
-  const Index padding = kernel.lanes_for(job.depth) * kernel.lane_size() - filled;
+  const Matrix to = Matrix::rows_at(job.buffer, stride, kernel.element_of(job.role));
+  const Index panel = job.role == kA ? job.problem.a_panels.cols : 0;
+  for (Index k = 0, run = job.depth; k < job.depth; k += run) {
+    if (panel != 0) run = lesser(panel - (job.first_step + k) % panel, job.depth - k);
+    copy_matrix(job.at(0, k), to.at(0, k), job.lines, run);
+  }
+  const Index filled = job.depth * to.col_stride;
+  const Index padding = kernel.steps_for(job.depth) * kernel.group * to.col_stride - filled;
   for (Index line = 0; padding > 0 && line < job.lines; ++line) {
     std::memset(job.buffer + line * stride + filled, 0, padding);
   }
@@ -169,46 +175,9 @@ Operand pack_grouped_panels(const PackJob& job) {
   const Index filled = ceil_div(job.depth, kernel.group);
   for (Index panel = 0; panel < ceil_div(job.lines, kernel.tile_cols); ++panel) {
     std::memset(job.buffer + panel * packed.panel_stride + filled * row_bytes, 0,
-                (kernel.lanes_for(job.depth) - filled) * row_bytes);
+                (kernel.steps_for(job.depth) - filled) * row_bytes);
   }
   return packed;
-}
-
-Operand pack_complex_lines(const PackJob& job) {
-  const DType element = job.kernel.element;
-  const Index size = size_of(element);
-  const Index stride = line_stride(job.kernel, job.depth);
-  const Index step = kTileBytes / 2 / size;
-  alignas(kCacheLine) Tile expanded;
-  for (Index col = 0; col < job.lines; ++col) {
-    for (Index k = 0; k < job.depth; k += step) {
-      const Index count = lesser(step, job.depth - k);
-      std::byte* lines = job.buffer + 2 * col * stride + k * size;
-      copy_matrix(job.at(col, k), Matrix::rows_at(lines, size, element), 1, count);
-      vectors->complex_expander(element)({lines, size, expanded.data(), size, count, 1});
-      copy_matrix(Matrix::rows_at(expanded.data(), size, real_type(element)),
-                  Matrix::rows_at(lines, stride, real_type(element)).transposed(), 2 * count, 2);
-    }
-  }
-  return {job.buffer, stride};
-}
-
-Operand pack_complex_panels(const PackJob& job) {
-  const DType element = job.kernel.element;
-  const Index row_bytes = panel_row_bytes(job.kernel);
-  return fill_panels(job, 0, [&](const Matrix& b, Index depth, Index cols, std::byte* to) {
-    alignas(kCacheLine) Tile converted;
-    for (Index k = 0; k < depth; k += kPanelStep) {
-      const Index rows = lesser(kPanelStep, depth - k);
-      Matrix source = b.at(k, 0);
-      if (!source.holds_rows_of(element)) {
-        source = Matrix::rows_at(converted.data(), row_bytes, element);
-        copy_matrix(b.at(k, 0), source, rows, cols);
-      }
-      vectors->complex_expander(element)(
-          {source.data(), source.row_stride, to + 2 * k * row_bytes, row_bytes, rows, cols});
-    }
-  });
 }
 
 }  // namespace tilegemm::cpu

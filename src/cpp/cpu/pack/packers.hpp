@@ -8,7 +8,6 @@
 namespace tilegemm::cpu {
 
 Index bytes_of_lines(const Kernel& kernel, Index lines, Index depth);
-Index bytes_of_complex_lines(const Kernel& kernel, Index lines, Index depth);
 Index bytes_of_panels(const Kernel& kernel, Index lines, Index depth);
 Index bytes_of_scales(const Kernel& kernel, Index lines, Index depth);
 
@@ -16,17 +15,12 @@ Operand pack_lines(const PackJob& job);
 Operand pack_panels(const PackJob& job);
 // For lanes that hold several neighbours along K.
 Operand pack_grouped_panels(const PackJob& job);
-// `a` and the sums are read as pairs of reals, so each x + iy of `b` becomes ((x, y), (-y, x)).
-Operand pack_complex_lines(const PackJob& job);
-Operand pack_complex_panels(const PackJob& job);
 // Leaves the values of quantised weights where they lie, and widens their scales.
 Operand pack_scales(const PackJob& job);
 
 inline constexpr Packer kLines{&bytes_of_lines, &pack_lines};
 inline constexpr Packer kPanels{&bytes_of_panels, &pack_panels};
 inline constexpr Packer kGroupedPanels{&bytes_of_panels, &pack_grouped_panels};
-inline constexpr Packer kComplexLines{&bytes_of_complex_lines, &pack_complex_lines};
-inline constexpr Packer kComplexPanels{&bytes_of_panels, &pack_complex_panels};
 inline constexpr Packer kScales{&bytes_of_scales, &pack_scales};
 
 }  // namespace tilegemm::cpu

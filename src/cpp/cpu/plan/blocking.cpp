@@ -1,5 +1,6 @@
 // The second step of planning: the path, and blocks that suit the caches.
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "cpu/plan/plan.hpp"
@@ -10,7 +11,7 @@ namespace {
 // Long K is cut into slices that threads can share and that keep float32 sums from drifting.
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
-  const Index bytes = problem.sum_count() * size_of(problem.accumulator);
+  const Index bytes = problem.sum_count() * size_of(plan.total_type);
   const Index slices =
       std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
   plan.slice_depth = round_up(greater(ceil_div(problem.k, slices), 1), plan.chunk_depth);
@@ -53,7 +54,7 @@ bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan)
                 stream);
   // Chunks this short would lose accuracy in a long slice.
   if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
-  const Index sums_per_col = problem.m * size_of(problem.accumulator);
+  const Index sums_per_col = problem.m * size_of(plan.total_type);
   stream.block_cols = 128 * kKiB / greater(sums_per_col, 8);
   // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
   if (problem.m > 4) stream.packs_a = true;
@@ -65,13 +66,27 @@ bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan)
 Index strip_rows(const Problem& problem, const Profile& profile, const Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   if (kernel.depth_step > 1) return kernel.tile_rows;
-  if (!plan.writes_out_directly || problem.k > 64) return profile.strip_rows;
+  if (!plan.kernel_finishes() || problem.k > 64) return profile.strip_rows;
   // Narrow, shallow rows are so little work that starting a strip would count.
   if (problem.n <= kernel.tile_cols && !plan.packs_a) return 4 * profile.strip_rows;
   // Where stores are most of the work, rows that share a cache set are written few at a time.
   const bool shares_sets = problem.matrices[kOut].row_stride % (4 * kKiB) == 0;
   return shares_sets && problem.k <= profile.store_bound_depth ? 2 * kernel.tile_rows
                                                                : profile.strip_rows;
+}
+
+// `kOut` if there is none.
+Role kernel_addend(const Problem& problem, const Plan& plan) {
+  const DType sum = plan.kernel->sum;
+  if (problem.k > plan.chunk_depth || plan.needs_range_guard || sum != problem.accumulator ||
+      !same_bits(problem.result, sum) || !problem.matrices[kOut].holds_rows_of(sum) ||
+      !problem.alpha.is_one || !problem.beta.is_one || problem.activation != Activation::None) {
+    return kOut;
+  }
+  for (const Role role : {kC, kBias}) {
+    if (problem.inputs == 1U << role && problem.matrices[role].holds_rows_of(sum)) return role;
+  }
+  return kOut;
 }
 
 void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
@@ -82,13 +97,15 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   // Larger blocks pay only by packing `a` less often, and a second thread may share the cache.
   Index b_budget = std::clamp(profile.level2_bytes / 2, 128 * kKiB,
                               (plan.packs_a ? 2 : 1) * profile.most_b_bytes);
-  const Index tile_cols = kernel.tile_cols / reals;
+  const Index tile_cols = kernel.panel_width();
 
   Index depth_limit = 0;
   if (plan.is_dot) {
     plan.path = Path::Dot;
     plan.block_cols = problem.n;
-    depth_limit = b_budget / 2 / (problem.n * reals * bytes);
+    depth_limit = b_budget / 2 / (problem.n * bytes);
+    // Unaligned loads would halve the rate of a loop that is bound by them.
+    if (problem.n > 1 && problem.m >= profile.least_rows_to_align_b) plan.packs_b = true;
   } else if (problem.m <= profile.most_rows_to_prefetch && problem.k >= 256 &&
              can_prefetch_b(problem, profile, plan)) {
     // Shallow blocks read `b` in long runs, and leave room in the cache for the next.
@@ -104,17 +121,19 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   }
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
+  plan.kernel_addend = kernel_addend(problem, plan);
+
   if (!plan.is_dot) {
     constexpr Index kMaxRowBytes = 4 * kKiB;
-    const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * reals * bytes);
+    const Index by_cache = b_budget / (round_up(plan.chunk_depth, depth_step) * bytes);
     // With no sums to keep, wide blocks write the result in order and keep threads off each other's
     // fresh pages.
     plan.block_cols = plan.keeps_sums(problem.k)
-                          ? lesser(by_cache, kMaxRowBytes / size_of(problem.accumulator))
+                          ? lesser(by_cache, kMaxRowBytes / size_of(plan.total_type))
                           : by_cache;
     // Panels that are read in place and only once need no room in the cache.
     if (problem.has_packed_b() && !plan.packs_b && problem.m <= profile.strip_rows) {
-      plan.block_cols = kMaxRowBytes / size_of(problem.accumulator);
+      plan.block_cols = kMaxRowBytes / size_of(plan.total_type);
     }
     // Rows that lie close together are as good as packed. So are rows too few to fill a cache set,
     // and a block that is hardly reused.
@@ -134,6 +153,16 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   constexpr Index kFewSums = Index{192} * 192;
   const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums);
   const Index longest_run = 2048 * plan.chunk_depth;
+  // A small triangle has no blocks of equal weight, but its slices are equal.
+  constexpr Index kSmallTriangleSide = 256;
+  if (plan.mirrors && problem.batch_rank == 0 && problem.m <= kSmallTriangleSide) {
+    const Index slices =
+        std::bit_floor(static_cast<std::size_t>(std::clamp(problem.k / 256, Index{1}, Index{32})));
+    const Index depth = lesser(ceil_div(problem.k, slices), longest_run);
+    plan.chunk_depth = even_piece(depth, plan.chunk_depth, depth_step);
+    choose_slices(problem, problem.k / ceil_div(problem.k, depth), plan);
+    return;
+  }
   choose_slices(problem,
                 has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
                                           greater(longest_run, kMaxChunkDepth))
@@ -144,10 +173,13 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
 }  // namespace
 
 void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan) {
+  // Without this, the result is just as symmetric: all its sums take their terms in one order.
+  plan.mirrors = problem.symmetry != Symmetry::None && problem.m >= profile.least_triangle_side &&
+                 problem.k >= profile.least_triangle_depth;
   if (plan.is_dot || !try_stream_path(problem, profile, plan))
     choose_blocks(problem, profile, plan);
   plan.prefetches_out = profile.prefetches_out &&
-                        problem.sum_count() * size_of(problem.accumulator) > profile.level2_bytes;
+                        problem.sum_count() * size_of(plan.total_type) > profile.level2_bytes;
 }
 
 }  // namespace tilegemm::cpu

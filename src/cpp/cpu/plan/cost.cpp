@@ -26,9 +26,10 @@ void estimate_cycles(const Problem& problem, const Profile& profile, Method& met
   const Kernel& kernel = *method.kernel;
   const Index reals = reals_in(problem.accumulator);
   const Index cols = problem.n * reals;
-  const Index depth = ceil_div(problem.k * reals, kernel.group);
+  const Index depth = ceil_div(problem.k * reals_in(kernel.element_of(kA)), kernel.group);
   const double rate = as_double(kernel.lanes_per_cycle);
-  const auto& [a, b, c, bias, out] = problem.matrices;
+  const Matrix& a = problem.matrices[kA];
+  const Matrix& b = problem.matrices[kB];
   if (method.is_dot) {
     const double sum =
         profile.load_bound_slowness * as_double(round_up(depth, kernel.vector_lanes)) / rate;
@@ -41,11 +42,11 @@ void estimate_cycles(const Problem& problem, const Profile& profile, Method& met
                                         profile.multiply_add_latency * as_double(depth));
   }
   method.a_packing_cycles = copy_cycles(profile, a, problem.m, problem.k);
-  method.b_packing_cycles =
-      as_double(reals) * (method.is_dot ? copy_cycles(profile, b.transposed(), problem.n, problem.k)
-                                        : copy_cycles(profile, b, problem.k, problem.n));
+  method.b_packing_cycles = method.is_dot
+                                ? copy_cycles(profile, b.transposed(), problem.n, problem.k)
+                                : copy_cycles(profile, b, problem.k, problem.n);
   if (!method.writes_out_directly)
-    method.finishing_cycles = copy_cycles(profile, out, problem.m, problem.n);
+    method.finishing_cycles = copy_cycles(profile, problem.matrices[kOut], problem.m, problem.n);
 }
 
 }  // namespace tilegemm::cpu

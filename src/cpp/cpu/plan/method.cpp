@@ -21,12 +21,30 @@ bool accepts(const Kernel& kernel, const Problem& problem, const Profile& profil
   return !wanted.is_shortcut || (a.rows_contiguous() && !problem.has_packed_b());
 }
 
-const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
-                           bool is_shortcut) {
+DType chunk_sum_type(const Problem& problem) {
   const DType sum = problem.chunk_sum_type();
+  // float64 holds a chunk of 16-bit products exactly, and multiplies far faster than int64.
+  const bool has_short_integers = sum == DType::I64 && size_of(problem.matrices[kA].type) <= 2 &&
+                                  size_of(problem.matrices[kB].type) <= 2;
+  return has_short_integers ? DType::F64 : sum;
+}
+
+DType total_type(const Problem& problem, DType chunk_sum) {
+  if (chunk_sum == problem.accumulator) return chunk_sum;
+  constexpr Index kLongestExactFloat64Sum = Index{1} << (53 - 32);
+  const bool holds_total = chunk_sum == DType::I32 ? problem.whole_sums_fit_int32()
+                                                   : problem.k <= kLongestExactFloat64Sum;
+  return holds_total ? chunk_sum : DType::I64;
+}
+
+enum class Wanted : std::uint8_t { Outer, Dot, Shortcut };
+
+const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
+                           Wanted wanted) {
+  const DType sum = chunk_sum_type(problem);
   const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
-    return kernel->sum == sum && kernel->accepts.is_shortcut == is_shortcut &&
-           accepts(*kernel, problem, profile);
+    return kernel->sum == sum && kernel->accepts.is_shortcut == (wanted == Wanted::Shortcut) &&
+           (wanted != Wanted::Dot || !kernel->dot.empty()) && accepts(*kernel, problem, profile);
   });
   return found != kernels.end() ? *found : nullptr;
 }
@@ -34,12 +52,13 @@ const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profil
 // Whether the loop can read an operand where it lies.
 bool reads_unpacked(const Problem& problem, const Method& method, const Loop& loop, Role role) {
   const Matrix& matrix = problem.matrices[role];
-  if (!contains((role == kA ? loop.a : loop.b).unpacked_types, matrix.type) || matrix.swapped) {
+  if (!contains((role == kA ? loop.a : loop.b).unpacked_types, matrix.type) || matrix.swapped ||
+      (role == kA && problem.has_packed_a())) {
     return false;
   }
   if (role == kB && !method.is_dot) {
     return matrix.rows_contiguous() &&
-           (!problem.has_packed_b() || problem.b_panels.cols == method.kernel->tile_cols);
+           (!problem.has_packed_b() || problem.b_panels.cols == method.kernel->panel_width());
   }
   const Index unit = method.kernel->group * block_length(matrix.type);
   return (role == kA ? matrix.rows_contiguous() : matrix.cols_contiguous()) &&
@@ -64,6 +83,7 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
   method.needs_range_guard = kernel.hazard == Hazard::FlushesBfloat16 ||
                              (kernel.hazard == Hazard::OverflowsOnHugeScales &&
                               info_of(problem.matrices[kA].type).scale_type == DType::F32);
+  method.total_type = total_type(problem, kernel.sum);
   method.out_can_hold_sums =
       kernel.sum == problem.accumulator && same_bits(problem.result, kernel.sum) &&
       problem.matrices[kOut].holds_rows_of(kernel.sum) && !problem.out_is_c();
@@ -74,8 +94,8 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
 }  // namespace
 
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
-  const Kernel& exact = *first_kernel(problem, kernels, profile, false);
-  Plan best{method_with(problem, profile, exact, false)};
+  Plan best{method_with(problem, profile, *first_kernel(problem, kernels, profile, Wanted::Outer),
+                        false)};
 
   constexpr Index kTinySide = 32;
   const bool is_tiny = problem.batch_rank == 0 && (problem.m | problem.n | problem.k) < kTinySide;
@@ -89,22 +109,24 @@ Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
 
   estimate_cycles(problem, profile, best);
   if (problem.has_packed_b()) return best;
-  for (const bool transposed : {false, true}) {
-    const auto consider = [&](const Kernel& kernel, bool is_dot) {
-      Method method = method_with(problem, profile, kernel, is_dot);
-      method.transposed = transposed;
-      estimate_cycles(problem, profile, method);
-      if (method.cycles() < best.cycles()) static_cast<Method&>(best) = method;
-    };
-    if (transposed) consider(exact, false);
-    if (!exact.dot.empty() && problem.n <= profile.most_dot_cols) consider(exact, true);
-    if (problem.allows_shortcuts) {
-      if (const Kernel* shortcut = first_kernel(problem, kernels, profile, true))
-        consider(*shortcut, false);
-    }
-    problem.transpose();
-  }
-  if (best.transposed) problem.transpose();
+  const auto improves = [&](Wanted wanted) {
+    const Kernel* kernel = first_kernel(problem, kernels, profile, wanted);
+    if (kernel == nullptr) return false;
+    Method method = method_with(problem, profile, *kernel, wanted == Wanted::Dot);
+    estimate_cycles(problem, profile, method);
+    if (method.cycles() >= best.cycles()) return false;
+    static_cast<Method&>(best) = method;
+    return true;
+  };
+  const auto another_loop_improves = [&] {
+    const bool by_dot = problem.n <= profile.most_dot_cols && improves(Wanted::Dot);
+    return (problem.allows_shortcuts && improves(Wanted::Shortcut)) || by_dot;
+  };
+  another_loop_improves();
+  if (problem.has_packed_a()) return best;
+  problem.transpose();
+  const bool by_outer = improves(Wanted::Outer);
+  if (!another_loop_improves() && !by_outer) problem.transpose();
   return best;
 }
 

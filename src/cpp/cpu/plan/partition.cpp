@@ -40,15 +40,13 @@ void partition(const Problem& problem, const Profile& profile, int max_threads, 
   const double cycles = plan.total_cycles = total_cycles(problem, profile, plan);
   const Kernel& kernel = *plan.kernel;
   const Index tile_rows = kernel.tile_rows;
-  const Index tile_cols =
-      plan.is_dot ? problem.n : kernel.tile_cols / reals_in(problem.accumulator);
-  const Index threads =
-      static_cast<Index>(std::clamp(cycles / profile.thread_cycles, 1.0, 1.0 * max_threads));
+  const Index tile_cols = plan.is_dot ? problem.n : kernel.panel_width();
+  const Index threads = profile.threads_for(cycles, max_threads);
   const Index items = problem.batch_count();
   const Index products = items * plan.slices;
   const auto tallest = [&](Index cols) {
     return problem.k <= plan.chunk_depth ? problem.m
-                                         : kBlockSumBytes / (cols * size_of(problem.accumulator));
+                                         : kBlockSumBytes / (cols * size_of(plan.total_type));
   };
 
   plan.block_cols = even_piece(problem.n, greater(plan.block_cols, tile_cols), tile_cols);

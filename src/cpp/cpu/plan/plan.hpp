@@ -11,6 +11,7 @@ enum class Path : std::uint8_t {
   Blocked,  // Blocks of `b` sit in cache while the rows of `a` pass over them.
   Stream,   // Few rows: `b` is read once, a few whole rows at a time.
   Dot,      // Few columns: `a` is read once, with vectors along K.
+  Across,   // Many tiny products: vectors run across the batch.
 };
 
 // The first step's choice: which loop, which way round, and which operands it needs packed.
@@ -18,10 +19,12 @@ struct Method {
   const Kernel* kernel = nullptr;
   const Loop* loop = nullptr;
   bool is_dot = false;
-  bool transposed = false;  // The problem was restated as out' = b' a'.
   bool packs_a = false;
   bool packs_b = false;
   bool needs_range_guard = false;
+  // The type in which chunks and slices are added up: the accumulator, unless a sum of narrow
+  // integers can stay exact in another until the epilogue.
+  DType total_type = DType::F32;
   bool out_can_hold_sums = false;
   bool writes_out_directly = false;  // It holds them, and they need no epilogue.
 
@@ -54,6 +57,10 @@ struct Plan : Method {
   Path path = Path::Blocked;
   bool prefetches_b = false;  // The kernel fetches the next chunk as it multiplies.
   bool prefetches_out = false;
+  bool mirrors = false;  // Only sums on and above the diagonal are wanted; the rest are copies.
+  // `kC` or `kBias`, if that is all of the epilogue and the kernel adds it as it stores. Else
+  // `kOut`.
+  Role kernel_addend = kOut;
   Index chunk_depth = 0;
   Index slice_depth = 0;
   Index slices = 1;
@@ -70,7 +77,10 @@ struct Plan : Method {
   double total_cycles = 0;
 
   // Whether sums wait in scratch memory, for the next chunk of K or for the epilogue.
-  [[nodiscard]] bool keeps_sums(Index k) const { return k > chunk_depth || !writes_out_directly; }
+  [[nodiscard]] bool keeps_sums(Index k) const { return k > chunk_depth || !kernel_finishes(); }
+  [[nodiscard]] bool kernel_finishes() const {
+    return writes_out_directly || kernel_addend != kOut;
+  }
 };
 
 using Kernels = std::span<const Kernel* const>;
@@ -78,13 +88,16 @@ using Kernels = std::span<const Kernel* const>;
 // The first step gives a whole plan, on the Small path, if the product is too tiny to repay more.
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile);
 void estimate_cycles(const Problem& problem, const Profile& profile, Method& method);
+// Turns the plan into a whole one on the Across path, if that would be quicker.
+bool try_across_path(Problem& problem, Kernels kernels, const Profile& profile, int max_threads,
+                     Plan& plan);
 void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan);
 void partition(const Problem& problem, const Profile& profile, int max_threads, Plan& plan);
 
 // Depends on nothing but its arguments. It may transpose `problem`, which must not be empty.
 inline Plan make_plan(Problem& problem, Kernels kernels, const Profile& profile, int max_threads) {
   Plan plan = choose_method(problem, kernels, profile);
-  if (plan.path != Path::Small) {
+  if (plan.path != Path::Small && !try_across_path(problem, kernels, profile, max_threads, plan)) {
     choose_blocking(problem, profile, plan);
     partition(problem, profile, max_threads, plan);
   }

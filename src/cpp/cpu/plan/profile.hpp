@@ -2,6 +2,8 @@
 // cores.
 #pragma once
 
+#include <algorithm>
+
 #include "core/index.hpp"
 
 namespace tilegemm::cpu {
@@ -15,6 +17,7 @@ struct Profile {
   double cycles_per_second = 2.5e9;
   double copy_byte = 1.0 / 16;
   double transpose_element = 0.25;
+  double across_transpose_byte = 0.08;  // Between a batch and the lanes, with their short runs.
   double gather_element = 1;
   double pack_call = 100;
   double kernel_call = 15;
@@ -27,6 +30,9 @@ struct Profile {
   Index few_rows = 18;                // Up to here, reading `b` costs more than multiplying by it.
   Index most_rows_to_prefetch = 192;  // With more, reading `b` is a small share of the time.
   Index most_dot_cols = 16;
+  Index least_rows_to_align_b = 96;  // Of a dot product with several columns.
+  Index least_triangle_side = 32;    // Below these two, mirroring costs more than it saves.
+  Index least_triangle_depth = 16;
   Index strip_rows = 48;
   Index most_b_bytes = 512 * kKiB;  // Of a block of `b`; twice this if `a` is packed too.
   Index prefetched_b_bytes = 256 * kKiB;
@@ -39,6 +45,10 @@ struct Profile {
 
   bool prefetches_out = false;  // The core does not fetch the lines of cold stores by itself.
   Index store_bound_depth = 8;  // Up to this K, storing the result is most of the work.
+
+  [[nodiscard]] int threads_for(double cycles, int max_threads) const {
+    return static_cast<int>(std::clamp(cycles / thread_cycles, 1.0, 1.0 * max_threads));
+  }
 };
 
 }  // namespace tilegemm::cpu

@@ -1,5 +1,6 @@
 // Cuts a product into tasks, chunks and strips, and calls the packers and the kernel on them.
 #include <cassert>
+#include <cstring>
 #include <optional>
 
 #include "core/work_sharing.hpp"
@@ -21,7 +22,7 @@ class Tasks {
       : problem_(problem),
         plan_(plan),
         guard_(problem, plan),
-        sum_size_(size_of(problem.accumulator)),
+        sum_size_(size_of(plan.total_type)),
         items_(problem.batch_count()),
         blocks_down_(ceil_div(problem.m, plan.block_rows)),
         blocks_across_(ceil_div(problem.n, plan.block_cols)),
@@ -78,7 +79,7 @@ class Tasks {
   [[nodiscard]] bool has_many_chunks() const { return problem_.k > plan_.chunk_depth; }
   [[nodiscard]] bool shares_rows() const { return plan_.shared_rows > 0; }
 
-  [[nodiscard]] bool widens_sums() const { return plan_.kernel->sum != problem_.accumulator; }
+  [[nodiscard]] bool widens_sums() const { return plan_.kernel->sum != plan_.total_type; }
 
   [[nodiscard]] Index buffer_bytes(Role role, Index lines) const {
     const Packer* packer = plan_.packer(role);
@@ -87,9 +88,9 @@ class Tasks {
 
   // Rows of `a` or columns of `b`, as the kernel reads them.
   Operand load(Role role, const Chunk& chunk, Index first, Index lines, std::byte* buffer) const {
-    const Matrix operand =
-        (role == kA ? chunk.item[kA] : chunk.item[kB].transposed()).at(0, chunk.k);
-    const PackJob job{problem_, *plan_.kernel, role, operand, first, lines, chunk.depth, buffer};
+    const Matrix operand = role == kA ? chunk.item[kA] : chunk.item[kB].transposed();
+    const PackJob job{problem_, *plan_.kernel, role,        operand, first,
+                      chunk.k,  lines,         chunk.depth, buffer};
     const Packer* packer = plan_.packer(role);
     if (packer == nullptr) return unpacked_operand(problem_, plan_, role, job.at(0, 0));
     assert(reinterpret_cast<Index>(buffer) % kCacheLine == 0);
@@ -101,12 +102,11 @@ class Tasks {
   // The driver's side of kernels/kernel.hpp.
   void check_contract([[maybe_unused]] const KernelCall& call) const {
     [[maybe_unused]] const Kernel& kernel = *plan_.kernel;
-    assert(kernel.sum == problem_.chunk_sum_type());
     assert((kernel.accepts.a & set_of(problem_.matrices[kA].type)) != 0);
     assert((kernel.accepts.b & set_of(problem_.matrices[kB].type)) != 0);
     assert(!kernel.accepts.is_shortcut || problem_.allows_shortcuts);
     assert(call.rows > 0 && call.cols > 0 && call.depth % kernel.depth_step == 0);
-    assert(call.depth <= kernel.lanes_for(kMaxChunkDepth));
+    assert(call.depth <= kernel.steps_for(kMaxChunkDepth));
     assert(call.rows == 1 || std::abs(call.sums_stride) >= call.cols * kernel.lane_size());
     assert(call.addend != call.sums || call.addend_stride == call.sums_stride);
   }
@@ -119,7 +119,7 @@ class Tasks {
     const Index sum_bytes =
         plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
     const Index widening_bytes =
-        widens_sums() ? plan_.strip_rows * plan_.block_cols * (sum_size_ + 4) : 0;
+        widens_sums() ? plan_.strip_rows * plan_.block_cols * 2 * sum_size_ : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) +
                     Scratch::footprint(sum_bytes) + widening_bytes);
     Worker worker{source, scratch.take(a_bytes), scratch.take(b_bytes), scratch.take(sum_bytes),
@@ -154,12 +154,17 @@ class Tasks {
                 .cols = lesser(plan_.block_cols, problem_.n - place.col),
                 .k = first,
                 .sums = worker.sums};
+    if (plan_.mirrors) chunk.rows = lesser(chunk.rows, place.col + chunk.cols - place.row);
+    if (chunk.rows <= 0) return;
     chunk.call.cols = chunk.cols * reals_in(problem_.accumulator);
+    chunk.call.conjugates_a = problem_.conjugates_a;
+    chunk.call.conjugates_b = problem_.conjugates_b;
+    chunk.call.has_one_sum = problem_.m == 1 && problem_.n == 1;
     do {  // An empty K still gives one chunk, of zeros.
       chunk.depth = lesser(plan_.chunk_depth, end - chunk.k);
       chunk.is_first = chunk.k == first;
       chunk.is_last = chunk.k + chunk.depth == end;
-      chunk.call.depth = plan_.kernel->lanes_for(chunk.depth);
+      chunk.call.depth = plan_.kernel->steps_for(chunk.depth);
       chunk.call.b = load(kB, chunk, place.col, chunk.cols, worker.b);
       if (worker.sharing) {
         worker.sharing->share(chunk, ceil_div(chunk.rows, plan_.shared_rows),
@@ -193,14 +198,14 @@ class Tasks {
     // The kernel's stores hide their cache misses behind its arithmetic, as a copy cannot. But an
     // epilogue then goes row by row, which takes long rows.
     const bool sums_go_to_out =
-        plan_.writes_out_directly || (plan_.out_can_hold_sums && row_bytes >= 8 * kCacheLine);
+        plan_.kernel_finishes() || (plan_.out_can_hold_sums && row_bytes >= 8 * kCacheLine);
 
     KernelCall call = chunk.call;
     call.addend_stride = row_bytes;
     for (Index strip = first; strip < end; strip += plan_.strip_rows) {
       const Index row = place.row + strip;
       std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
-      Matrix sums = Matrix::rows_at(running, row_bytes, problem_.accumulator);
+      Matrix sums = Matrix::rows_at(running, row_bytes, plan_.total_type);
       if (chunk.is_last && plan_.slices > 1) {
         sums = slice_sums_.of(place.item, place.slice).at(row, place.col);
       } else if (chunk.is_last && sums_go_to_out) {
@@ -213,13 +218,33 @@ class Tasks {
       call.addend = chunk.is_first ? nullptr : running;
       call.sums = sums.data();
       call.sums_stride = sums.row_stride;
+      if (plan_.kernel_addend != kOut) {
+        call.addend = item[plan_.kernel_addend].at(row, place.col).data();
+        call.addend_stride = item[plan_.kernel_addend].row_stride;
+      }
+      if (plan_.mirrors) skip_lower_triangle(call, chunk, row, sums);
       call.a = load(kA, chunk, row, call.rows, worker.a);
       worker.source.checkpoint(call.rows * (chunk.cols + 16) * (chunk.depth + 16));
       if (!only_checks_range_) multiply_strip(call, worker);
-      if (plan_.needs_range_guard) guard_.check_a(call, place.col, !only_checks_range_);
-      if (chunk.is_last && plan_.slices == 1 && !plan_.writes_out_directly && !only_checks_range_) {
+      if (plan_.needs_range_guard) {
+        const bool is_first_visit = plan_.mirrors ? row + call.rows > place.col : place.col == 0;
+        guard_.check_a(call, is_first_visit, !only_checks_range_);
+      }
+      if (chunk.is_last && plan_.slices == 1 && !plan_.kernel_finishes() && !only_checks_range_) {
         finish_sums(problem_, item, row, place.col, sums, call.rows, chunk.cols);
       }
+    }
+  }
+
+  // Sums that the kernel skips still pass through the later steps, so they must not be left as any
+  // bits at all: those could be slow to compute with, and raise the floating-point flags.
+  void skip_lower_triangle(KernelCall& call, const Chunk& chunk, Index row,
+                           const Matrix& sums) const {
+    call.diagonal = chunk.place.col - row;
+    const bool is_final = chunk.is_last && plan_.slices == 1 && plan_.writes_out_directly;
+    if (is_final || call.sums == call.addend) return;
+    for (Index r = greater(call.diagonal + 1, 0); r < call.rows; ++r) {
+      std::memset(sums.at(r, 0).data(), 0, lesser(r - call.diagonal, chunk.cols) * sum_size_);
     }
   }
 
@@ -229,11 +254,13 @@ class Tasks {
       plan_.loop->multiply(call);
       return;
     }
-    const DType type = problem_.accumulator;
+    const DType type = plan_.total_type;
     const Matrix wide = Matrix::rows_at(worker.widening, call.cols * sum_size_, type);
-    const Matrix narrow = Matrix::rows_at(wide.at(call.rows, 0).data(), call.cols * 4, DType::I32);
+    const Matrix narrow = Matrix::rows_at(wide.at(call.rows, 0).data(),
+                                          call.cols * plan_.kernel->lane_size(), plan_.kernel->sum);
     KernelCall exact = call;
     exact.addend = nullptr;
+    exact.diagonal = kNoDiagonal;
     exact.sums = narrow.data();
     exact.sums_stride = narrow.row_stride;
     plan_.loop->multiply(exact);
@@ -261,9 +288,12 @@ void run(const Problem& problem, const Plan& plan) {
   if (plan.path == Path::Small && problem.batch_rank == 0) {
     const StandardFloatMode mode;
     multiply_unpacked(problem, plan, 0, 1);
+  } else if (plan.path == Path::Across) {
+    multiply_across(problem, plan);
   } else {
     Tasks(problem, plan).run();
   }
+  if (plan.mirrors) mirror(problem.mirror());
 }
 
 }  // namespace tilegemm::cpu

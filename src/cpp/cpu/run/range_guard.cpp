@@ -32,10 +32,11 @@ bool any_of(const std::byte* data, Index count, const Test& test) {
 
 }  // namespace
 
-void RangeGuard::check_a(const KernelCall& call, Index col, bool has_sums) {
+void RangeGuard::check_a(const KernelCall& call, bool is_first_visit, bool has_sums) {
   if (plan_.kernel->hazard == Hazard::OverflowsOnHugeScales) {
     const auto is_huge = [](float scale) { return std::abs(scale) > kLargestScale; };
-    if (col == 0 && any_of<float>(call.a.scales, call.rows * call.a.scales_stride / 4, is_huge)) {
+    if (is_first_visit &&
+        any_of<float>(call.a.scales, call.rows * call.a.scales_stride / 4, is_huge)) {
       throw OutOfKernelRange();
     }
   } else if (trusts_large_sums_ && has_sums) {
@@ -44,7 +45,7 @@ void RangeGuard::check_a(const KernelCall& call, Index col, bool has_sums) {
       if (!any_of<float>(call.sums + row * call.sums_stride, call.cols, is_tiny)) continue;
       check_bfloat16(kA, call.a.data + row * call.a.stride, 0, 1, call.depth);
     }
-  } else if (col == 0) {
+  } else if (is_first_visit) {
     check_bfloat16(kA, call.a.data, call.a.stride, call.rows, call.depth);
   }
 }

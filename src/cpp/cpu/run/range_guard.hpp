@@ -18,8 +18,9 @@ class RangeGuard {
   RangeGuard(const Problem& problem, const Plan& plan)
       : plan_(plan), trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
 
-  // `col` is the call's first column. It `has_sums` once the kernel has run on it.
-  void check_a(const KernelCall& call, Index col, bool has_sums);
+  // Each row of `a` is visited for every block of columns. The call `has_sums` once the kernel has
+  // run on it.
+  void check_a(const KernelCall& call, bool is_first_visit, bool has_sums);
   void check_b(const KernelCall& call);
 
  private:

@@ -1,6 +1,7 @@
 // Runs a plan: the loops around the kernel, for every type and instruction set.
 #pragma once
 
+#include "cpu/backend.hpp"
 #include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
@@ -11,8 +12,12 @@ void run(const Problem& problem, const Plan& plan);
 // The Small path, for products `first` to `last` of the batch.
 void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, Index last);
 
-// Takes accumulators through the epilogue, overwriting them. They belong at (`row`, `col`) of the
-// product whose matrices are `item`, and may already lie there.
+// The Across path.
+void multiply_across(const Problem& problem, const Plan& plan);
+
+// Takes sums through the epilogue, overwriting them. They belong at (`row`, `col`) of the
+// product whose matrices are `item`, and may already lie there. They are first cast to the
+// accumulator, if they have another type.
 void finish_sums(const Epilogue& epilogue, const Matrices& item, Index row, Index col,
                  const Matrix& sums, Index rows, Index cols);
 
@@ -20,9 +25,9 @@ void finish_sums(const Epilogue& epilogue, const Matrices& item, Index row, Inde
 inline Operand unpacked_operand(const Problem& problem, const Plan& plan, Role role,
                                 const Matrix& lines) {
   if (role == kA || plan.is_dot) return {lines.data(), lines.row_stride};
-  return {
-      lines.data(), lines.col_stride,
-      problem.has_packed_b() ? problem.b_panels.stride : plan.kernel->tile_cols * lines.row_stride};
+  return {lines.data(), lines.col_stride,
+          problem.has_packed_b() ? problem.b_panels.stride
+                                 : plan.kernel->panel_width() * lines.row_stride};
 }
 
 }  // namespace tilegemm::cpu

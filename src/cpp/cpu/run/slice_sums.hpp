@@ -1,6 +1,8 @@
 // The sums of each slice of K, which wait until all can be added up in order.
 #pragma once
 
+#include <cstring>
+
 #include "core/thread_pool.hpp"
 #include "cpu/run/float_mode.hpp"
 #include "cpu/run/run.hpp"
@@ -14,10 +16,14 @@ class SliceSums {
   SliceSums(const Problem& problem, const Plan& plan)
       : problem_(problem),
         plan_(plan),
-        slice_bytes_(plan.slices > 1 ? problem.sum_count() * size_of(problem.accumulator) : 0),
+        slice_bytes_(plan.slices > 1 ? problem.sum_count() * size_of(plan.total_type) : 0),
         memory_(plan.slices * slice_bytes_),
-        sums_(Matrix::rows_at(memory_.take(0), problem.n * size_of(problem.accumulator),
-                              problem.accumulator)) {}
+        sums_(Matrix::rows_at(memory_.take(0), problem.n * size_of(plan.total_type),
+                              plan.total_type)) {
+    // Blocks below the diagonal are skipped, and yet added up.
+    if (plan.mirrors && (plan.block_cols < problem.n) && slice_bytes_ > 0)
+      std::memset(sums_.data(), 0, plan.slices * slice_bytes_);
+  }
 
   [[nodiscard]] Matrix of(Index item, Index slice) const {
     return sums_.at((slice * problem_.batch_count() + item) * problem_.m, 0);

@@ -8,13 +8,17 @@ void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, In
   const Matrices& layout = problem.matrices;
   KernelCall call{
       .rows = problem.m,
-      .cols = problem.n,
-      .depth = plan.kernel->lanes_for(problem.k),
+      .cols = problem.n * reals_in(problem.accumulator),
+      .depth = plan.kernel->steps_for(problem.k),
       .a = unpacked_operand(problem, plan, kA, layout[kA]),
       .b = unpacked_operand(problem, plan, kB, layout[kB].transposed()),
       .sums = layout[kOut].data(),
       .sums_stride = layout[kOut].row_stride,
+      .conjugates_a = problem.conjugates_a,
+      .conjugates_b = problem.conjugates_b,
       .prefetches_sums = plan.prefetches_out,
+      .has_one_sum = problem.m == 1 && problem.n == 1,
+      .diagonal = plan.mirrors ? 0 : kNoDiagonal,
   };
   if (problem.batch_rank == 0) {
     multiply(call);

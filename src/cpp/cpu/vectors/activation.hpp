@@ -1,6 +1,6 @@
 // The activations, on whole vectors, accurate to a few ulp even far out in the negative tail.
 //
-// Each smooth one is relu(x) - t * w(t), with t = |x| and a weight w that decays exponentially.
+// GELU and SiLU are relu(x) - t * w(t), with t = |x| and a weight w that decays exponentially.
 #pragma once
 
 #include <limits>
@@ -26,9 +26,19 @@ class Activations {
     } else if constexpr (A == Activation::GeluTanh) {
       const Vector t = magnitude(x, kSingle ? 12 : 23);
       return positive_part - logistic_tail(t, tanh_gelu_exponent(t));
-    } else {
+    } else if constexpr (A == Activation::Silu) {
       const Vector t = magnitude(x, kSingle ? 128 : 800);
       return positive_part - logistic_tail(t, {t, Vector{}});
+    } else if constexpr (A == Activation::Sigmoid) {
+      const Vector tail = logistic_tail(all(1), {capped(x, kSingle ? 128 : 800), Vector{}});
+      return x > 0 ? 1 - tail : tail;
+    } else {
+      // Near zero, 1 - exp(-2t) would cancel, so there the series gives it without its first term.
+      const Vector t = capped(x, 20);
+      const Vector rise = t < all(0.25) ? -2 * t * series_from<1>(2 * t)
+                                        : 1 - lifted_decay({2 * t, Vector{}}) * (1 / kLift);
+      const Words sign = bits_as<Words>(x) & ~kMagnitude;
+      return bits_as<Vector>((bits_as<Words>(rise / (2 - rise)) & kMagnitude) | sign);
     }
   }
 
@@ -36,6 +46,7 @@ class Activations {
   static constexpr bool kSingle = sizeof(T) == 4;
   using Word = std::conditional_t<kSingle, std::uint32_t, std::uint64_t>;
   using Words = VectorOf<Word, Isa::kVectorBytes>;
+  static constexpr Word kMagnitude = ~Word{0} >> 1;
   static constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
   // Exponentials carry this factor, so that a tail underflows only in its last operation.
   static constexpr int kLiftBits = kSingle ? 100 : 400;
@@ -56,8 +67,14 @@ class Activations {
 
   // Past `limit` the tail is zero, as it is at zero, where it needs no slow underflow. NaN stays.
   TILEGEMM_INLINE static Vector magnitude(Vector x, double limit) {
-    const auto t = bits_as<Vector>(bits_as<Words>(x) & (~Word{0} >> 1));
+    const auto t = bits_as<Vector>(bits_as<Words>(x) & kMagnitude);
     return t > all(limit) ? Vector{} : t;
+  }
+
+  // The magnitude, or `limit` if that is less. NaN stays.
+  TILEGEMM_INLINE static Vector capped(Vector x, double limit) {
+    const auto t = bits_as<Vector>(bits_as<Words>(x) & kMagnitude);
+    return t > all(limit) ? all(limit) : t;
   }
 
   TILEGEMM_INLINE static Wide exact_product(Vector x, Vector y) {
@@ -89,13 +106,18 @@ class Activations {
     const Vector power = shifted - all(kRounder);
     const Vector rest = Isa::multiply_add(power, all(kLn2High), z.high) +
                         Isa::multiply_add(power, all(kLn2Low), z.low);
+    return series_from<0>(rest) * bits_as<Vector>(bits_as<Words>(shifted) << kMantissaBits);
+  }
 
+  // The series of exp(-r) from its term in r^First on, divided by that power of r.
+  template <int First>
+  TILEGEMM_INLINE static Vector series_from(Vector r) {
     constexpr int kDegree = kSingle ? 7 : 13;
-    Vector series = all(kDecayTerm<kDegree>);
+    Vector series = all(kDecayTerm<First + kDegree>);
     unroll<kDegree>(TILEGEMM_UNROLLED(i) {
-      series = Isa::multiply_add(series, rest, all(kDecayTerm<kDegree - 1 - i>));
+      series = Isa::multiply_add(series, r, all(kDecayTerm<First + kDegree - 1 - i>));
     });
-    return series * bits_as<Vector>(bits_as<Words>(shifted) << kMantissaBits);
+    return series;
   }
 
   // The Taylor coefficients of exp(-r).

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "cpu/vectors/functions.hpp"
+#include "cpu/vectors/small_types.hpp"
 #include "cpu/vectors/vector.hpp"
 
 namespace tilegemm::cpu {
@@ -153,7 +154,8 @@ struct Converter {
     }
   }
 
-  // Null for the casts that no call needs: those that drop a fraction or an imaginary part.
+  // Null for the casts that no call needs: those that drop a fraction or an imaginary part. Only
+  // sums of integers go from float64 to int64.
   template <DType From, DType To>
   static constexpr RowFunction function() {
     constexpr int kToSigned = static_cast<int>(DType::I8) - static_cast<int>(DType::U8);
@@ -161,7 +163,8 @@ struct Converter {
       return &copy<size_of(From)>;
     } else if constexpr (kind_of(To) == Kind::Unsigned) {
       return function<From, static_cast<DType>(static_cast<int>(To) + kToSigned)>();
-    } else if constexpr (is_floating(From) && kind_of(To) < kind_of(From)) {
+    } else if constexpr (is_floating(From) && kind_of(To) < kind_of(From) &&
+                         (From != DType::F64 || To != DType::I64)) {
       return nullptr;
     } else {
       return &convert<From, To>;
@@ -169,6 +172,7 @@ struct Converter {
   }
 
   static RowFunction find(DType from, DType to) {
+    if (is_small(from)) return to == from ? &copy<1> : small_type_widener<Isa>(from);
     return [&]<int... I>(std::integer_sequence<int, I...>) {
       static constexpr RowFunction kTable[]{
           function<static_cast<DType>(I / kElementTypeCount),

@@ -21,6 +21,7 @@ using RowFunction = void (*)(const RowSpan&);
 struct SumFunctions {
   void (*scale)(std::byte* sums, Index count, const Scalar& factor);
   void (*add)(std::byte* sums, Index count, const std::byte* terms, const Scalar& factor);
+  void (*multiply)(std::byte* sums, Index count, const std::byte* factors);
   void (*activate)(std::byte* sums, Index count, Activation activation);
 };
 
@@ -34,13 +35,14 @@ constexpr bool suits_transposer(Index lines, Index element_size, Index group_str
 }
 
 struct VectorFunctions {
+  // A small type converts only to itself, and to the type that it counts as.
   RowFunction (*converter)(DType from, DType to);
   // Element (row, col) of `from` becomes element (col, row) of `to`.
   RowFunction (*transposer)(Index element_size);
   // Each row of `to` takes its 32-bit lanes from the next 4 / element_size rows of `from`.
   RowFunction (*interleaver)(Index element_size);
-  // A complex row (x, y) becomes the real rows (x, y) and (-y, x), each `to_stride` from the last.
-  RowFunction (*complex_expander)(DType type);
+  // Reverses the bytes of each number. `from` may be `to`.
+  RowFunction (*byte_swapper)(Index size);
   // From rows of quantised weights, which may start and end within a block, to rows of float32.
   void (*dequantise)(const Matrix& from, const Matrix& to, Index rows, Index cols);
   // From whole blocks of float32 to Q8_0, with float32 scales. A scale is NaN if its block is not

@@ -15,7 +15,7 @@ inline constexpr VectorFunctions kVectorFunctions{
     .converter = &Converter<Isa>::find,
     .transposer = &Rearranger<Isa>::transposer,
     .interleaver = &Rearranger<Isa>::interleaver,
-    .complex_expander = &Rearranger<Isa>::complex_expander,
+    .byte_swapper = &Rearranger<Isa>::byte_swapper,
     .dequantise = &dequantise<Isa>,
     .quantise = &Q8_0Encoder<Isa>::encode,
     .least_exponent = &least_exponent<Isa>,

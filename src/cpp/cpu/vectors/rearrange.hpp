@@ -111,26 +111,30 @@ struct Rearranger {
   }
 
   template <class T>
-  static void expand_complex(const RowSpan& span) {
-    constexpr Index kPart = sizeof(T);
+  static void swap_bytes(const RowSpan& span) {
+    using Bytes = VectorOf<std::uint8_t, Isa::kVectorBytes>;
     const RowSpan local = span;
+    const Index bytes = local.cols * sizeof(T);
     for (Index row = 0; row < local.rows; ++row) {
-      const std::byte* __restrict from = local.from + row * local.from_stride;
-      std::byte* __restrict same = local.to + 2 * row * local.to_stride;
-      std::byte* __restrict times_i = same + local.to_stride;
-      for (Index at = 0; at < 2 * kPart * local.cols; at += 2 * kPart) {
-        const T real = load<T>(from + at);
-        const T imag = load<T>(from + at + kPart);
-        store(same + at, real);
-        store(same + at + kPart, imag);
-        store(times_i + at, -imag);
-        store(times_i + at + kPart, real);
+      const std::byte* from = local.from + row * local.from_stride;
+      std::byte* to = local.to + row * local.to_stride;
+      Index at = 0;
+      for (; at + Isa::kVectorBytes <= bytes; at += Isa::kVectorBytes) {
+        const auto vector = load<Bytes>(from + at);
+        store(to + at, [&]<int... I>(std::integer_sequence<int, I...>) {
+          return shuffle<Isa, (I ^ (sizeof(T) - 1))...>(vector, vector);
+        }(std::make_integer_sequence<int, Isa::kVectorBytes>{}));
+      }
+      for (; at < bytes; at += sizeof(T)) {
+        store(to + at,
+              static_cast<T>(__builtin_bswap64(load<T>(from + at)) >> (64 - 8 * sizeof(T))));
       }
     }
   }
 
-  static RowFunction complex_expander(DType type) {
-    return type == DType::C64 ? &expand_complex<float> : &expand_complex<double>;
+  static RowFunction byte_swapper(Index size) {
+    if (size == 2) return &swap_bytes<std::uint16_t>;
+    return size == 4 ? &swap_bytes<std::uint32_t> : &swap_bytes<std::uint64_t>;
   }
 };
 

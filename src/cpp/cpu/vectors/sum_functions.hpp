@@ -29,35 +29,49 @@ class SumArithmetic {
     }
   }
 
+  // `real` and `imag` have their value in both lanes of each complex number.
+  TILEGEMM_INLINE static Vector times(Vector x, Vector real, Vector imag) {
+    if constexpr (IsComplex) {
+      Vector times_i;
+      unroll<kLanes>(TILEGEMM_UNROLLED(i) { times_i[i()] = i % 2 == 0 ? -x[i ^ 1] : x[i ^ 1]; });
+      // A real factor must not turn an infinite part into NaN.
+      return imag == 0 ? x * real : x * real + times_i * imag;
+    } else {
+      return x * real;
+    }
+  }
+
   TILEGEMM_INLINE static auto multiplier(const Scalar& factor) {
     const auto* bytes = reinterpret_cast<const std::byte*>(&factor.bytes);
-    const T real = load<T>(bytes);
-    const T imag = IsComplex ? load<T>(bytes + sizeof(T)) : 0;
-    return [real, imag](Vector x) __attribute__((always_inline)) {
-      if constexpr (IsComplex) {
-        Vector times_i;
-        unroll<kLanes>(TILEGEMM_UNROLLED(i) { times_i[i()] = i % 2 == 0 ? -x[i ^ 1] : x[i ^ 1]; });
-        // A real factor must not turn an infinite part into NaN.
-        return imag == 0 ? x * real : x * real + times_i * imag;
-      } else {
-        static_cast<void>(imag);
-        return x * real;
-      }
-    };
+    const auto real = splat<Vector>(load<T>(bytes));
+    const auto imag = splat<Vector>(IsComplex ? load<T>(bytes + sizeof(T)) : 0);
+    return [real, imag](Vector x) __attribute__((always_inline)) { return times(x, real, imag); };
+  }
+
+  static void multiply(std::byte* sums, Index count, const std::byte* factors) {
+    for_vectors(sums, factors, count, [](Vector sum, Vector factor) {
+      Vector real = factor;
+      Vector imag{};
+      unroll<IsComplex ? kLanes : 0>(TILEGEMM_UNROLLED(i) {
+        real[i()] = factor[i & ~1];
+        imag[i()] = factor[i | 1];
+      });
+      return times(sum, real, imag);
+    });
   }
 
   static void scale(std::byte* sums, Index count, const Scalar& factor) {
-    const auto times = multiplier(factor);
-    for_vectors(sums, sums, count, [times](Vector sum, Vector) { return times(sum); });
+    const auto scaled = multiplier(factor);
+    for_vectors(sums, sums, count, [scaled](Vector sum, Vector) { return scaled(sum); });
   }
 
   static void add(std::byte* sums, Index count, const std::byte* terms, const Scalar& factor) {
     if (factor.is_one) {
       for_vectors(sums, terms, count, [](Vector sum, Vector term) { return sum + term; });
     } else {
-      const auto times = multiplier(factor);
+      const auto scaled = multiplier(factor);
       for_vectors(sums, terms, count,
-                  [times](Vector sum, Vector term) { return sum + times(term); });
+                  [scaled](Vector sum, Vector term) { return sum + scaled(term); });
     }
   }
 
@@ -74,7 +88,7 @@ class SumArithmetic {
   }
 
  public:
-  static constexpr SumFunctions kFunctions{&scale, &add, &activate};
+  static constexpr SumFunctions kFunctions{&scale, &add, &multiply, &activate};
 };
 
 template <class Isa>

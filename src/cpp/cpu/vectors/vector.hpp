@@ -80,16 +80,21 @@ TILEGEMM_INLINE LaneOf<V> sum_lanes(V vector) {
   return fold<Isa, 1>(vector)[0];
 }
 
+// The given lanes, where those of y are numbered on from those of x.
+template <class Isa, int... Lanes, class V>
+TILEGEMM_INLINE V shuffle(V x, V y) {
+#ifdef __clang__
+  return __builtin_shufflevector(x, y, Lanes...);
+#else
+  return __builtin_shuffle(x, y, decltype(x < y){Lanes...});
+#endif
+}
+
 // Alternates the lanes of x and y, starting from lane `First`.
 template <class Isa, int First, class V>
 TILEGEMM_INLINE V zip(V x, V y) {
   return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-#ifdef __clang__
-    return __builtin_shufflevector(x, y, (First + I / 2 + I % 2 * kLanesOf<V>)...);
-#else
-    using Order = decltype(x < y);
-    return __builtin_shuffle(x, y, Order{(First + I / 2 + I % 2 * kLanesOf<V>)...});
-#endif
+    return shuffle<Isa, (First + I / 2 + I % 2 * kLanesOf<V>)...>(x, y);
   }(std::make_integer_sequence<int, kLanesOf<V>>{});
 }
 

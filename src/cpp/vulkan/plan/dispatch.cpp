@@ -18,8 +18,8 @@ void use(Dispatch& dispatch, Role role, const View& view) {
 }
 
 void add_epilogue(Dispatch& dispatch, const Problem& problem, const Views& views) {
-  for (const Role role : {kC, kBias, kOut}) {
-    if (problem.uses(role)) use(dispatch, role, views[role]);
+  for (const Role role : kRoles) {
+    if (role > kB && problem.uses(role)) use(dispatch, role, views[role]);
   }
   dispatch.constants[ACTIVATION] = static_cast<uint>(problem.activation);
   dispatch.flags |=
@@ -43,6 +43,9 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
                     {},          plan.slice_depth, flags, work_of(plan, size)};
   Constants& constants = dispatch.constants;
   const bool is_tiled = plan.family->is_tiled;
+  constants[CONJUGATES_A] = problem.conjugates_a;
+  constants[CONJUGATES_B] = problem.conjugates_b;
+  constants[MIRRORS] = plan.mirrors && is_tiled;
   if (size[kK] < constants[TILE_K]) constants[STAGES] = 1;
   constants[M_FITS] = size[kM] % constants[TILE_M] == 0;
   constants[N_FITS] = size[kN] % constants[TILE_N] == 0;
@@ -70,9 +73,10 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
   return dispatch;
 }
 
-Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Views& views,
-                         const Extents& size) {
-  Dispatch dispatch = elementwise({"finish", problem.accumulator, problem.accumulator}, size, gpu);
+Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
+                         const Views& views, const Extents& size) {
+  const DType slices = plan.keeps_integer_sums ? DType::I32 : problem.accumulator;
+  Dispatch dispatch = elementwise({"finish", slices, problem.accumulator}, size, gpu);
   add_epilogue(dispatch, problem, views);
   return dispatch;
 }
@@ -90,6 +94,18 @@ Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const 
   Dispatch dispatch = elementwise({"copy", through, through}, size, gpu);
   use(dispatch, kA, from);
   use(dispatch, kOut, to);
+  return dispatch;
+}
+
+Dispatch mirror_dispatch(View& from, View& to, const Extents& start, const Extents& size,
+                         Symmetry symmetry, const Gpu& gpu) {
+  const Index diagonal = start[to.minor_axis()] - start[to.major_axis()];
+  const bool is_turned = to.minor_axis() == kM;
+  Dispatch dispatch = copy_dispatch(from, to, size, DType::I32, gpu);
+  dispatch.constants[MIRRORS] = true;
+  dispatch.constants[CONJUGATES_A] = symmetry == Symmetry::Hermitian;
+  dispatch.size[kK] = diagonal;
+  dispatch.flags = is_turned ? IS_TURNED : 0;
   return dispatch;
 }
 

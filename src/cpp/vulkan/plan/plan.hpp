@@ -31,7 +31,8 @@ struct Family;
 
 struct Plan {
   const Family* family = nullptr;  // Null if K is empty, so that only the epilogue runs.
-  bool transposed = false;         // The problem was restated as out' = b' a'.
+  bool mirrors = false;  // Only sums on and above the diagonal are wanted; the rest are copies.
+  bool keeps_integer_sums = false;  // They become the accumulator's floats only to be finished.
 
   // The family sets these.
   Shader shader{};
@@ -55,7 +56,10 @@ struct Plan {
     std::ranges::copy(values, constants.begin());
   }
   [[nodiscard]] Index dispatch_depth() const { return slices * slice_depth; }
-  [[nodiscard]] bool needs_partial_sums(Index k) const { return slices > 1 || k > slice_depth; }
+  [[nodiscard]] bool finishes_apart() const { return slices > 1 || keeps_integer_sums; }
+  [[nodiscard]] bool needs_partial_sums(Index k) const {
+    return finishes_apart() || k > slice_depth;
+  }
 };
 
 // Quads in one slice of a block's partial sums.
@@ -101,13 +105,16 @@ constexpr double elementwise_work(const Extents& size) { return 128 * as_double(
 // What each shader is told (dispatch.cpp).
 
 using Views = std::array<View, kRoleCount>;
-// `flags` may have ADDS_PARTIAL_SUMS and FINISHES.
+// `flags` may have ADDS_PARTIAL_SUMS, FINISHES and IS_ON_DIAGONAL.
 Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
                           const Views& views, const Extents& size, uint flags);
 // Here K counts the slices of partial sums.
-Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Views& views,
-                         const Extents& size);
+Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
+                         const Views& views, const Extents& size);
 // It may swap the axes of both views, to write along the lines of `to`.
 Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu);
+// The same for the block at `start` of a copy that mirrors.
+Dispatch mirror_dispatch(View& from, View& to, const Extents& start, const Extents& size,
+                         Symmetry symmetry, const Gpu& gpu);
 
 }  // namespace tilegemm::vulkan

@@ -41,16 +41,43 @@ bool should_realign(const Problem& problem, const Gpu& gpu, const Plan& plan, Ro
          !view.has_aligned_runs(view.minor_axis(), plan.constant(RUN_LENGTH), extents_of(problem));
 }
 
+bool would_round_integers(const Problem& problem, const Plan& plan) {
+  constexpr Index kExactInFloat32 = (1 << 24) / (255 * 255);
+  const bool sums_integers_once =
+      is_byte(plan.shader.element) && !plan.needs_partial_sums(problem.k);
+  return problem.accumulator == DType::F32 && problem.whole_sums_fit_int32() &&
+         problem.k > kExactInFloat32 && !sums_integers_once;
+}
+
+bool should_mirror(const Problem& problem, const Gpu& gpu, const Plan& plan) {
+  if (problem.symmetry == Symmetry::None) return false;
+  // These add up the parts of a term in another order when its factors change places.
+  if (is_complex(problem.accumulator) || plan.constant(LIMBS) == 2) return true;
+  // Skipping tiles saves time only if they would have waited for each other.
+  const Index tiles = problem.batch_count() * plan.slices * (problem.m / plan.constant(TILE_M)) *
+                      (problem.n / plan.constant(TILE_N));
+  return plan.family->is_tiled && problem.m >= 4 * plan.constant(TILE_N) &&
+         tiles > 2 * gpu.compute_units &&
+         as_double(problem.k) >= gpu.profile.least_triangle_depth * plan.speed;
+}
+
 }  // namespace
 
 Plan make_plan(Problem& problem, const Gpu& gpu, std::string_view forced_family) {
   require_type(gpu, problem.accumulator);
   Plan plan;
   if (problem.k > 0) plan.family = choose_family(problem, gpu, forced_family);
-  plan.transposed = (plan.family != nullptr ? plan.family->transposes : out_is_transposed)(problem);
-  if (plan.transposed) problem.transpose();
+  if ((plan.family != nullptr ? plan.family->transposes : out_is_transposed)(problem))
+    problem.transpose();
   if (plan.family != nullptr) {
     plan.family->fill_plan(problem, gpu, plan);
+    if (would_round_integers(problem, plan)) {
+      Problem of_integers = problem;
+      of_integers.accumulator = DType::I32;
+      plan.family->fill_plan(of_integers, gpu, plan);
+      plan.keeps_integer_sums = true;
+    }
+    plan.mirrors = should_mirror(problem, gpu, plan);
   } else {
     plan.shader = {"finish", problem.accumulator, problem.accumulator};
     plan.set_tile({1, 4, 4, 1, 4, 1}, plan.constant(THREADS));

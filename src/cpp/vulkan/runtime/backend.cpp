@@ -158,10 +158,11 @@ void release_memory(int device) {
   slots().at(device).use([](Device&) {});
 }
 
-void multiply(int device, Problem& problem) {
+bool multiply(int device, Problem& problem) {
   Slot& slot = slots().at(device);
   const Plan plan = plan_for(slot, problem);
   slot.use([&](Device& open) { execute(open, problem, plan); });
+  return plan.mirrors;
 }
 
 void copy(int device, const Copy& copy) {
@@ -180,10 +181,11 @@ Explanation explain(int device, Problem& problem) {
       .block = {plan.block[kM], plan.block[kN], lesser(plan.block[kK], plan.dispatch_depth())},
       .slices = plan.slices,
       .threads = plan.constant(THREADS),
-      .transposed = plan.transposed,
+      .transposed = problem.is_transposed,
+      .mirrored = plan.mirrors,
   };
   for (const Role role : kRoles) {
-    const std::string name = argument_name(role, plan.transposed);
+    const std::string name = argument_name(role, problem.is_transposed);
     if (plan.realigns[role]) explanation.copies.push_back(name + ": realigned block by block");
     if (!problem.uses(role) || problem.matrices[role].memory != nullptr) continue;
     explanation.copies.push_back(name + (role == kOut ? ": downloaded" : ": uploaded"));

@@ -1,14 +1,19 @@
 // An open device: everything that lasts from one call to the next.
 #pragma once
 
-#include <optional>
-
 #include "vulkan/runtime/pipelines.hpp"
 #include "vulkan/runtime/pool.hpp"
 #include "vulkan/runtime/queue.hpp"
 #include "vulkan/runtime/transfers.hpp"
 
 namespace tilegemm::vulkan {
+
+// The arguments that do not fit in the push constants.
+struct Extras {
+  decltype(Scalar::bytes) alpha;
+  decltype(Scalar::bytes) beta;
+  ExtraLayouts layouts;
+};
 
 struct Device {
   Device(const Adapter& opened, int index, vk::Device logical)
@@ -18,7 +23,7 @@ struct Device {
         queue(adapter, handle, pipelines.set_layout()),
         pool(adapter, index, handle, [this] { queue.wait_until_idle(); }),
         transfers(adapter, handle, queue),
-        scalars(adapter.handle, handle, kBufferAlignment, Allocation::Place::Device) {}
+        extras_buffer(adapter.handle, handle, kBufferAlignment, Allocation::Place::Device) {}
 
   const Adapter& adapter;
   vk::Device handle;
@@ -27,9 +32,10 @@ struct Device {
   Pool pool;
   Transfers transfers;
 
-  // Holds alpha and beta, and stands in for any binding that a dispatch does not use.
-  Allocation scalars;
-  std::optional<std::array<decltype(Scalar::bytes), 2>> scalar_values;
+  // The buffer also stands in for any binding that a dispatch does not use.
+  Allocation extras_buffer;
+  Extras extras{};  // What the buffer will hold once the queue has run.
+  bool has_written_extras = false;
 };
 
 // Queues one run of a shader (dispatch.cpp).

@@ -1,4 +1,6 @@
 // Binds a dispatch's matrices, and queues it.
+#include <cstring>
+
 #include "vulkan/runtime/device.hpp"
 
 namespace tilegemm::vulkan {
@@ -31,6 +33,16 @@ Layout bind(const View& view, const Extents& size, Role role, Ranges& ranges) {
           elements(view.strides[view.col_axis])};
 }
 
+void set_extras(Device& device, const Extras& extras) {
+  if (device.has_written_extras && std::memcmp(&extras, &device.extras, sizeof extras) == 0) return;
+  device.queue.record(
+      make_operation([extras, to = device.extras_buffer.buffer()](vk::CommandBuffer buffer) {
+        buffer.updateBuffer(to, 0, sizeof extras, &extras);
+      }));
+  device.extras = extras;
+  device.has_written_extras = true;
+}
+
 }  // namespace
 
 void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums) {
@@ -40,13 +52,17 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
   Arguments arguments{
       word(size[kM]),          word(size[kN]),       word(size[kK]), word(dispatch.slice_depth),
       word(size[kInnerBatch]), word(items_in(size)), dispatch.flags};
-  const std::array layouts{&arguments.a, &arguments.b, &arguments.c, &arguments.bias,
+  Extras extras = device.extras;
+  const std::array layouts{&arguments.a,     &arguments.b,           &arguments.c,
+                           &arguments.bias,  &extras.layouts.alphas, &extras.layouts.gate,
                            &arguments.result};
   Ranges ranges;
-  ranges.fill({device.scalars.buffer(), 0, vk::WholeSize});
+  ranges.fill({device.extras_buffer.buffer(), 0, vk::WholeSize});
   for (const Role role : kRoles) {
     if (const View* view = dispatch.views[role]) *layouts[role] = bind(*view, size, role, ranges);
   }
+  if (dispatch.views[kAlpha] != nullptr || dispatch.views[kGate] != nullptr)
+    set_extras(device, extras);
   if (partial_sums != nullptr) {
     ranges[PARTIAL_SUMS_BINDING] =
         range_of(partial_sums, 0,
@@ -60,13 +76,7 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
 
 void set_scalars(Device& device, const Epilogue& epilogue) {
   if (epilogue.alpha.is_one && epilogue.beta.is_one) return;
-  const std::array values{epilogue.alpha.bytes, epilogue.beta.bytes};
-  if (values == device.scalar_values) return;
-  device.queue.record(
-      make_operation([values, to = device.scalars.buffer()](vk::CommandBuffer buffer) {
-        buffer.updateBuffer(to, 0, sizeof values, values.data());
-      }));
-  device.scalar_values = values;
+  set_extras(device, {epilogue.alpha.bytes, epilogue.beta.bytes, device.extras.layouts});
 }
 
 }  // namespace tilegemm::vulkan

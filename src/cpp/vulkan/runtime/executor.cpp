@@ -52,11 +52,12 @@ void execute(Device& device, const Problem& problem, const Plan& plan) {
   InterruptPoller poller;
 
   const auto run = [&](Index item, Extents start, Extents size) {
+    if (plan.mirrors && start[kM] >= start[kN] + size[kN]) return;
     const auto read = [&](Role role) {
       return resident[role].read(view_of(problem, role, item).at(start), size);
     };
     Views views;
-    for (const Role role : {kC, kBias}) {
+    for (const Role role : kEpilogueInputs) {
       if (problem.uses(role)) views[role] = read(role);
     }
     views[kOut] = resident[kOut].write(view_of(problem, kOut, item).at(start), size);
@@ -69,8 +70,9 @@ void execute(Device& device, const Problem& problem, const Plan& plan) {
         views[kA] = a.at(within);
         views[kB] = b.at(within);
         size[kK] = lesser(plan.dispatch_depth(), depth - within[kK]);
-        const bool finishes = plan.slices == 1 && k + size[kK] == problem.k;
-        const uint flags = (k > 0 ? ADDS_PARTIAL_SUMS : 0) | (finishes ? FINISHES : 0);
+        const bool finishes = !plan.finishes_apart() && k + size[kK] == problem.k;
+        const uint flags = (k > 0 ? ADDS_PARTIAL_SUMS : 0) | (finishes ? FINISHES : 0) |
+                           (start[kM] >= start[kN] ? IS_ON_DIAGONAL : 0);
         record(device, product_dispatch(problem, gpu, plan, views, size, flags),
                partial_sums.get());
         poller.poll();
@@ -81,9 +83,9 @@ void execute(Device& device, const Problem& problem, const Plan& plan) {
           device.queue.wait_for_all_but(kSubmissionsAhead);
       }
     }
-    if (problem.k == 0 || plan.slices > 1) {
+    if (problem.k == 0 || plan.finishes_apart()) {
       size[kK] = problem.k == 0 ? 0 : plan.slices;
-      record(device, finish_dispatch(problem, gpu, views, size), partial_sums.get());
+      record(device, finish_dispatch(problem, gpu, plan, views, size), partial_sums.get());
     }
     resident[kOut].write_back();
   };
@@ -96,7 +98,10 @@ void execute(Device& device, const Copy& copy, const Extents& block, DType throu
   const auto run = [&](Index item, const Extents& start, const Extents& size) {
     View from = source.read(view_of(copy, Copy::kFrom, item).at(start), size);
     View to = target.write(view_of(copy, Copy::kTo, item).at(start), size);
-    record(device, copy_dispatch(from, to, size, through, device.adapter.gpu));
+    const Gpu& gpu = device.adapter.gpu;
+    record(device, copy.mirrors == Symmetry::None
+                       ? copy_dispatch(from, to, size, through, gpu)
+                       : mirror_dispatch(from, to, start, size, copy.mirrors, gpu));
     target.write_back();
   };
   for_each_block(device, copy.batch_count(), extents_of(copy, 0), block, run);

@@ -1,0 +1,1 @@
+"""NumPy's products, with its signatures, on top of gemm."""

@@ -1,0 +1,136 @@
+"""What NumPy's functions need to do to an operand of any kind that gemm takes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilegemm import _tilegemm
+from tilegemm._arrays.device_array import DeviceArray, empty
+from tilegemm._arrays.quantized import QuantizedMatrix
+from tilegemm._integrations import foreign, torch_tensors
+
+
+def as_operand(x: Any, name: str) -> Any:
+    """A NumPy array, a Dask array or an array of ours."""
+    if type(x) is np.ndarray or isinstance(x, _tilegemm.Described):
+        return x
+    if foreign.is_xarray(x):
+        return as_operand(x.data, name)
+    if foreign.is_dask(x):
+        foreign.require_plain_numbers(x, name)
+        return x
+    return foreign.as_numpy(x, name)
+
+
+def as_out(out: Any) -> NDArray[Any] | DeviceArray:
+    if torch_tensors.is_tensor(out):
+        return torch_tensors.for_writing(out)
+    if isinstance(out, DeviceArray):
+        return out
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be an array, not {type(out).__name__}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    return foreign.as_numpy(out, "out")
+
+
+def types_of(operands: list[Any]) -> list[np.dtype[Any]]:
+    """As in gemm, quantised weights take on the floating type of the others."""
+    types = [
+        _tilegemm.counts_as(x.dtype, "an operand")
+        for x in operands
+        if not isinstance(x, QuantizedMatrix)
+    ]
+    if len(types) < len(operands) and all(dtype.kind in "biu" for dtype in types):
+        types.append(np.dtype(np.float32))
+    return types
+
+
+def common_type(operands: list[Any], *, keeps_bfloat16: bool = False) -> np.dtype[Any]:
+    types = types_of(operands)
+    if not keeps_bfloat16 or len(set(types)) > 1:
+        types = [np.dtype(np.float32) if dtype.kind == "V" else dtype for dtype in types]
+    return np.result_type(*types)
+
+
+def require_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any, what: str) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"cannot cast {what} from {source} to {target} under the rule {casting!r}")
+
+
+def cast_operands(operands: list[Any], dtype: np.dtype[Any], casting: Any) -> list[Any]:
+    """gemm widens as it reads, so only a cast that may change a value takes a copy."""
+    for x in operands:
+        for source in types_of([x]):
+            if not isinstance(x, QuantizedMatrix):
+                require_cast(source, dtype, casting, "an operand")
+    return [
+        x
+        if isinstance(x, QuantizedMatrix) or np.can_cast(types_of([x])[0], dtype)
+        else copy_of(x, dtype)
+        for x in operands
+    ]
+
+
+def dense(x: Any) -> Any:
+    """Weights as an array that has strides."""
+    if isinstance(x, QuantizedMatrix):
+        return x.dequantize()
+    return np.asarray(x) if isinstance(x, _tilegemm.Weights) else x
+
+
+def copy_of(x: Any, dtype: np.dtype[Any] | None = None) -> Any:
+    """In C order, on the same device."""
+    x = dense(x)
+    dtype = x.dtype if dtype is None else dtype
+    if foreign.is_dask(x):
+        return x.astype(dtype)
+    copy = (
+        empty(x.shape, dtype, x.device) if isinstance(x, DeviceArray) else np.empty(x.shape, dtype)
+    )
+    assign(copy, x)
+    return copy
+
+
+def assign(target: Any, source: Any) -> None:
+    """Casts whatever that takes: the caller has checked its own rule."""
+    if foreign.is_dask(source):
+        raise ValueError("out cannot receive a lazy result; use dask.array.store on it")
+    if source.dtype.kind != "V" and not np.can_cast(source.dtype, target.dtype, "same_kind"):
+        target[...] = np.asarray(source)
+        return
+    if source.ndim == target.ndim > 2:
+        # A copy goes by tiles of its last two axes, which should be the fastest of each side.
+        def fastest(x: Any) -> int:
+            return min(range(x.ndim), key=lambda axis: (x.shape[axis] == 1, abs(x.strides[axis])))
+
+        last = dict.fromkeys([fastest(source), fastest(target)])
+        order = [*(axis for axis in range(source.ndim) if axis not in last), *last]
+        source, target = source.transpose(order), target.transpose(order)
+    _tilegemm.copy(source, target)
+
+
+def in_order(result: Any, order: str | None, operands: list[Any]) -> Any:
+    """Gives a result the memory order that NumPy's `order` asks for."""
+    order = (order or "K").upper()
+    if order not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
+    if order == "K" or not isinstance(result, (np.ndarray, DeviceArray)):
+        return result
+    if order == "A":
+        is_fortran = all(isinstance(x, np.ndarray) and x.flags.fnc for x in operands)
+        order = "F" if is_fortran else "C"
+    turned = result.T if order == "F" else result
+    if not is_c_contiguous(turned):
+        turned = copy_of(turned)
+    return turned.T if order == "F" else turned
+
+
+def is_c_contiguous(x: NDArray[Any] | DeviceArray) -> bool:
+    step = x.dtype.itemsize
+    for length, stride in zip(x.shape[::-1], x.strides[::-1], strict=True):
+        if length > 1 and stride != step:
+            return x.size == 0
+        step *= length
+    return True
