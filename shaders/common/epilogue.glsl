@@ -42,29 +42,23 @@ uint partial_index(uint slice, uint item, uint row, uint col) {
 
 void finish(uint item, uint row, uint col, QUAD sums) {
   const uint count = columns_from(col);
-#define READ_QUAD(name, matrix) \
-  name##_read_quad(element_index(matrix, item, row, col), QUAD_STEP* matrix.col, count, false)
-  if (has_flag(HAS_ALPHA)) {
-    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], alpha); }
-  }
-  if (ALPHAS_TYPE != ABSENT) {
-    const QUAD factors = READ_QUAD(alphas, layouts.alphas);
-    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], factors[i]); }
-  }
-  if (C_TYPE != ABSENT) {
-    const QUAD terms = READ_QUAD(c, args.c);
-    [[unroll]] for (uint i = 0; i < 4; ++i) {
-      sums[i] += has_flag(HAS_BETA) ? scaled(terms[i], beta) : terms[i];
-    }
-  }
-  if (BIAS_TYPE != ABSENT) sums += READ_QUAD(bias, args.bias);
-  [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = activate(sums[i]); }
-  if (GATE_TYPE != ABSENT) {
-    const QUAD factors = READ_QUAD(gate, layouts.gate);
-    [[unroll]] for (uint i = 0; i < 4; ++i) { sums[i] = scaled(sums[i], factors[i]); }
-  }
+  // Nothing is stored before all is read, since `c` may be the result.
   uvec4 bits[4];
-  [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = encode(sums[i]); }
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    const uint own_col = col + min(i, count - 1) * QUAD_STEP;
+#define READ(name, matrix) name##_read(element_index(matrix, item, row, own_col))
+    SUM value = sums[i];
+    if (has_flag(HAS_ALPHA)) value = scaled(value, alpha);
+    if (ALPHAS_TYPE != ABSENT) value = scaled(value, READ(alphas, layouts.alphas));
+    if (C_TYPE != ABSENT) {
+      const SUM term = READ(c, args.c);
+      value += has_flag(HAS_BETA) ? scaled(term, beta) : term;
+    }
+    if (BIAS_TYPE != ABSENT) value += READ(bias, args.bias);
+    value = activate(value);
+    if (GATE_TYPE != ABSENT) value = scaled(value, READ(gate, layouts.gate));
+    bits[i] = encode(value);
+  }
   write_quad_bits(item, row, col, bits, count);
 }
 

@@ -6,6 +6,7 @@ layout(binding = BINDING) readonly buffer NAME(Pairs) { uvec2 NAME(pairs)[]; };
 layout(binding = BINDING) readonly buffer NAME(Fours) { uvec4 NAME(fours)[]; };
 
 const uint NAME(width) = BITS_OF(TYPE);
+const uint NAME(small_row) = SMALL_ROW(TYPE);
 
 // An element's bits start at the bottom; whatever is above them is ignored.
 uvec4 NAME(bits)(uint index) {
@@ -16,10 +17,13 @@ uvec4 NAME(bits)(uint index) {
 }
 
 SUM NAME(decode)(uvec4 bits) {
-  if (TYPE > C128) {  // Weights in blocks never come here, so it is a small type.
-    const uint wide = widen_small(TYPE, bits.x & 0xFFu);
-    return from_scalar(TYPE <= U4 ? from_signed(int(wide)) : SCALAR(uintBitsToFloat(wide)));
-  }
+#if BINDING <= 1  // Only operands may have the small types.
+  if (TYPE == I4) return from_scalar(from_signed(bitfieldExtract(int(bits.x), 0, 4)));
+  if (TYPE == U4) return from_scalar(SCALAR(bits.x & 15u));
+#ifndef IS_INTEGER
+  if (TYPE > U4) return from_scalar(widen_float8(bits.x & 0xFFu, NAME(small_row)));
+#endif
+#endif
   if (TYPE == Bool) return from_scalar(SCALAR((bits.x & 0xFFu) != 0));
   if (TYPE == U8 || TYPE == U16) {
     return from_scalar(SCALAR(bitfieldExtract(bits.x, 0, int(NAME(width)))));

@@ -20,21 +20,39 @@ cdef inline int describe_host_array(cnp.ndarray source, str name, Array& array) 
     return 0
 
 
-# PyTorch's tensor class, once a tensor has been seen.
-cdef object tensor_class = None
+# PyTorch's tensor class and its dense layout, and our types for its own, once they have been seen.
+cdef object tensor_class = None, dense_layout = None
+cdef dict TENSOR_TYPES = {}
+
+
+cdef bint describe_tensor(tensor, Array& array) except -1:
+    """Reads an ordinary tensor's layout, in half the time that making it a NumPy array takes."""
+    number = TENSOR_TYPES.get(tensor.dtype)
+    if number is None or not tensor.is_cpu or tensor.requires_grad or tensor.is_neg():
+        return False
+    array.type = <DType><int>number
+    if info_of(array.type).kind == Kind.Complex and tensor.is_conj():
+        return False
+    try:
+        array.address, strides, shape = tensor.data_ptr(), tensor.stride(), tensor.shape
+    except RuntimeError:  # It is sparse, nested or has no memory of its own.
+        return False
+    if array.address == 0 or len(shape) > native.kMaxDims or tensor.layout is not dense_layout:
+        return False
+    array.ndim = len(shape)
+    for axis in range(array.ndim):
+        array.shape[axis] = shape[axis]
+        array.strides[axis] = <Index>strides[axis] * info_of(array.type).size
+    return True
 
 
 cdef object other_as_numpy(source, str name):
-    global tensor_class
-    if type(source) is tensor_class:
-        # Most tensors need nothing more. PyTorch refuses the rest, with one of these errors.
-        try:
-            return source.numpy()
-        except (RuntimeError, TypeError):
-            pass
-    elif torch_tensors.is_tensor(source):
-        tensor_class = torch_tensors.tensor_class()
-    return foreign.as_numpy(source, name)
+    global tensor_class, dense_layout
+    array = foreign.as_numpy(source, name)
+    if type(source) is torch_tensors.tensor_class():
+        tensor_class, dense_layout = type(source), source.layout
+        TENSOR_TYPES[source.dtype] = <int>element_type(array.dtype, name)
+    return array
 
 
 cdef inline object take_array(source, str name, Array& array, bint may_be_weights=False):
@@ -42,6 +60,8 @@ cdef inline object take_array(source, str name, Array& array, bint may_be_weight
     if not cnp.PyArray_CheckExact(source):
         if isinstance(source, DeviceView) or (may_be_weights and isinstance(source, Weights)):
             assign(array, (<Described>source).array)
+            return source
+        if type(source) is tensor_class and describe_tensor(source, array):
             return source
         source = other_as_numpy(source, name)
     describe_host_array(source, name, array)

@@ -48,11 +48,11 @@ def test_products_in_any_layout(backend, name):
         assert_product(backend.gemm(a, packed), a.astype(wide), b.astype(wide))
 
 
-def test_a_small_type_is_never_written(device):
+def test_a_small_type_is_only_for_operands(device):
     x = np.ones((2, 2), ml_dtypes.float8_e5m2)
     assert_array_equal(np.asarray(tg.to_device(x, device).T.copy()), x, strict=True)
-    for options in ({"dtype": x.dtype}, {"out": x.copy()}):
-        with pytest.raises(TypeError, match="float8_e5m2 can be read, but not written"):
+    for options in ({"dtype": x.dtype}, {"out": x.copy()}, {"c": x}):
+        with pytest.raises(TypeError, match="float8_e5m2 can only be an operand"):
             tg.gemm(x, x, **options, device=device)
 
 

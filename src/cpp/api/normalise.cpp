@@ -151,6 +151,7 @@ void check_epilogue(const Call& call) {
     if (!broadcasts(input, call.out)) {
       reject_shape(name, input, "broadcast to the result's shape,", call.out);
     }
+    require_element_type(input.type, name.c_str());
     require_same_kind(input.type, epilogue.accumulator, name.c_str());
   }
   if (epilogue.activation != Activation::None && kind_of(epilogue.result) != Kind::Real) {
@@ -217,7 +218,7 @@ void normalise(const Array& from, const Array& to, Copy& copy) {
                      to.shape_text());
   }
   require_same_kind(from.type, to.type, "assignment");
-  if (from.type != to.type) require_writable(to.type, "the target");
+  if (from.type != to.type) require_element_type(to.type, "the target");
   normalise_elementwise<2>({&from, &to}, copy);
 }
 

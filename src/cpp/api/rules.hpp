@@ -13,8 +13,8 @@ bool holds(DType to, DType from);
 // Throws TypeError, naming `what`, unless NumPy's "same_kind" rule allows the cast.
 void require_same_kind(DType from, DType to, const char* what);
 
-// Throws TypeError, naming `what`, for a small type: nothing is ever rounded to one.
-void require_writable(DType type, const char* what);
+// Throws TypeError, naming `what`, for a small type, which only an operand may have.
+void require_element_type(DType type, const char* what);
 
 // Sets the types of the call's epilogue, for sums of `k` terms.
 void choose_types(Call& call, Index k);

@@ -70,9 +70,9 @@ void require_same_kind(DType from, DType to, const char* what) {
                   " under the 'same_kind' rule");
 }
 
-void require_writable(DType type, const char* what) {
+void require_element_type(DType type, const char* what) {
   if (!is_small(type)) return;
-  throw TypeError(std::string(what) + ": " + name_of(type) + " can be read, but not written");
+  throw TypeError(std::string(what) + ": " + name_of(type) + " can only be an operand");
 }
 
 void choose_types(Call& call, Index k) {
@@ -85,11 +85,11 @@ void choose_types(Call& call, Index k) {
   const DType by_default = default_result(a, b, k, promoted);
   DType result = call.dtype.value_or(by_default);
   if (call.dtype) {
-    require_writable(result, "dtype");
+    require_element_type(result, "dtype");
     require_same_kind(promoted, result, "dtype");
   }
   if (call.has_out) {
-    require_writable(call.out.type, "out");
+    require_element_type(call.out.type, "out");
     require_same_kind(call.dtype.value_or(promoted), call.out.type, "out");
     // An activation works on real numbers, which a complex `out` then receives.
     const bool stays_real = call.epilogue.activation != Activation::None && !is_complex(promoted);

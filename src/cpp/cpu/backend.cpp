@@ -41,7 +41,13 @@ void multiply_with(Kernels kernels, Problem& problem) {
 // One true term settles a logical sum, so the first few terms of dense operands settle them all.
 // The attempts grow so fast that together they cost a fraction of the whole product.
 bool is_settled_early(const Problem& problem) {
-  if (problem.matrices[kOut].type != DType::Bool || !problem.leaves_sums_alone()) return false;
+  const Matrices& matrices = problem.matrices;
+  if (matrices[kOut].type != DType::Bool || !problem.leaves_sums_alone()) return false;
+  if (problem.sum_count() == 1 && problem.k > 0 && *matrices[kA].data() != std::byte{} &&
+      *matrices[kB].data() != std::byte{}) {
+    *matrices[kOut].data() = std::byte{1};
+    return true;
+  }
   for (Index depth = 64; 4 * depth <= problem.k; depth *= 16) {
     Problem start = problem;
     start.k = depth;
@@ -64,7 +70,8 @@ Explanation explain(Problem& problem) {
   const Index depth = kernel.group * (plan.is_dot ? kernel.vector_lanes : kernel.depth_step);
   const Index cols = kernel.tile_cols / (plan.is_dot ? kernel.vector_lanes : 1);
   Explanation explanation{
-      .kernel = std::string(machine().instruction_set) + kPathNames[static_cast<int>(plan.path)] +
+      .kernel = std::string(machine().instruction_set) +
+                (plan.is_strided() ? "_strided_" : kPathNames[static_cast<int>(plan.path)]) +
                 kernel.name,
       .tile = {kernel.tile_rows, cols / reals_in(problem.accumulator), depth},
       .block = {plan.block_rows, plan.block_cols, plan.chunk_depth},

@@ -89,6 +89,11 @@ def _after_numpy(rng: _Rng, calls: Calls) -> _Run:
     return lambda: (v @ v, calls.matmul(x, x))[1]
 
 
+def _wrapping_int16(rng: _Rng, calls: Calls) -> _Run:
+    matmul = tilegemm.matmul if calls.name == "tilegemm" else calls.matmul
+    return functools.partial(matmul, *map(calls.load, _random(rng, (2, 100_000), "i2")))
+
+
 def _rank_one_update(rng: _Rng, calls: Calls) -> _Run:
     u, v, total = (calls.load(rng.random(shape)) for shape in ((1000, 1), (1, 1000), (1000, 1000)))
     if calls.name == "tilegemm":
@@ -173,7 +178,6 @@ _AWKWARD_PRODUCTS = [
     _Product((2, 2), (131_072, 2, 4), "c16"),
     _Product((10_000,), (10_000,)),
     _Product((1_000_000,), (1_000_000, 3)),
-    _Product((100_000,), (100_000,), "i2"),
     *(_Product((100_000, side, side), (100_000, side, 1)) for side in (2, 3, 8)),
     *(_Product((100_000, 1, k), (100_000, k, 1)) for k in (3, 50)),
     _Product((20_000, 4, 4), (20_000, 4, 4), layouts=("F", "F")),
@@ -202,6 +206,9 @@ GROUPS = {
     "einsum": [Task(row[0], _partial(_einsum, *row), ("NumPy",)) for row in _CONTRACTIONS],
     "awkward": [
         *(product.task() for product in _AWKWARD_PRODUCTS),
+        # gemm widens these sums where the peers let them wrap, as matmul does.
+        _Product((100_000,), (100_000,), "i2").task()._replace(peers=("NumPy",)),
+        Task("the same, wrapping", _wrapping_int16),
         Task("600x600x600 after NumPy's v @ v", _after_numpy, ("NumPy",)),
         Task("rank-one update", _rank_one_update),
         *(

@@ -1,5 +1,6 @@
 """matmul, dot and tensordot."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,17 +15,17 @@ from tilegemm._functions.contraction import Letters, Term
 from tilegemm._integrations import labels
 
 _AxisError = getattr(np, "exceptions", np).AxisError
-_REAL_AND_COMPLEX = frozenset(map(np.dtype, "efdFD"))
+# Wider integers are left out: some have two names, which a dictionary would not tell apart.
+_PROMOTIONS = {
+    (np.dtype(a), np.dtype(b)): np.promote_types(a, b)
+    for a, b in itertools.product("?bBhHefdFD", repeat=2)
+}
 
 
-def _are_floating_arrays(a: Any, b: Any) -> bool:
-    """Then gemm's rules are NumPy's."""
-    return (
-        type(a) is np.ndarray
-        and type(b) is np.ndarray
-        and a.dtype in _REAL_AND_COMPLEX
-        and b.dtype in _REAL_AND_COMPLEX
-    )
+def _known_type(a: Any, b: Any) -> np.dtype[Any] | None:
+    """The result's type, for the plain arrays that most calls bring."""
+    is_plain = type(a) is np.ndarray and type(b) is np.ndarray
+    return _PROMOTIONS.get((a.dtype, b.dtype)) if is_plain else None
 
 
 def matmul(
@@ -45,9 +46,9 @@ def matmul(
     >>> tilegemm.matmul(numpy.int8([100, 100]), numpy.int8([100, 100])).item()
     32
     """
-    is_plain = out is None and axes is None and dtype is None
-    if is_plain and order == "K" and casting == "same_kind" and _are_floating_arrays(x1, x2):
-        return _tilegemm.gemm(x1, x2, device=device)
+    is_plain = out is None and axes is None and dtype is None and casting == "same_kind"
+    if is_plain and order == "K" and (known := _known_type(x1, x2)) is not None:
+        return _tilegemm.gemm(x1, x2, dtype=known, device=device)
     if isinstance(out, tuple):
         [out] = out
     arrays = [operands.as_operand(x1, "x1"), operands.as_operand(x2, "x2")]
@@ -121,8 +122,8 @@ def dot(a: Any, b: Any, out: Any = None, *, device: str | Device | None = None) 
     >>> tilegemm.dot(numpy.ones((5, 2, 3)), numpy.ones((6, 3, 4))).shape
     (5, 2, 6, 4)
     """
-    if out is None and _are_floating_arrays(a, b) and a.ndim > 0 and 0 < b.ndim <= 2:
-        return _tilegemm.gemm(a, b, device=device)
+    if out is None and (known := _known_type(a, b)) is not None and a.ndim and 0 < b.ndim <= 2:
+        return _tilegemm.gemm(a, b, dtype=known, device=device)
     x, y = operands.as_operand(a, "a"), operands.as_operand(b, "b")
     dtype = operands.common_type([x, y], keeps_bfloat16=True)
     summed = ([x.ndim - 1], [max(y.ndim - 2, 0)]) if x.ndim and y.ndim else ([], [])

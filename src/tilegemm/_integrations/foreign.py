@@ -44,12 +44,12 @@ def as_numpy(value: Any, name: str) -> NDArray[Any]:
     """Shares `value`'s memory wherever its library allows, and refuses to lose what it means."""
     if type(value) is np.ndarray:
         return value
+    if is_pandas(value):
+        return _from_pandas(value)
     if torch_tensors.is_tensor(value):
         if value.device.type != "cpu":
             raise _not_on_host(name, value.device)
         return torch_tensors.for_reading(value, name)
-    if is_pandas(value):
-        return _from_pandas(value)
     if is_xarray(value):
         return as_numpy(value.data, name)
     require_plain_numbers(value, name)
@@ -128,8 +128,9 @@ def _from_pandas(frame: Any) -> NDArray[Any]:
         return np.asarray(array)
     column_types = set(frame.dtypes)
     types = [getattr(dtype, "numpy_dtype", dtype) for dtype in column_types]
-    is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in types)
-    is_nullable = not all(isinstance(dtype, np.dtype) for dtype in column_types)
-    if not types or not is_numeric or (is_nullable and frame.isna().any(axis=None)):
+    if not types or not all(isinstance(t, np.dtype) and t.kind in "biufc" for t in types):
+        return np.asarray(frame)
+    # A missing value stays an object, and is refused as one.
+    if not all(isinstance(t, np.dtype) for t in column_types) and frame.isna().to_numpy().any():
         return np.asarray(frame)
     return np.asarray(frame.to_numpy(np.result_type(*types)))

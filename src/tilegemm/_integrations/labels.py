@@ -23,7 +23,15 @@ def without_labels(
     arguments: dict[str, Any], trans_a: bool, trans_b: bool, trans_out: bool
 ) -> list[Any]:
     """The arrays of a call, each xarray replaced by the array that it wraps, which may be lazy."""
-    axes = {name: found for name, x in arguments.items() if (found := _axes_of(x, name))}
+    others = {
+        name: x for name, x in arguments.items() if x is not None and type(x) is not np.ndarray
+    }
+    # One argument has nothing to disagree with.
+    axes = {
+        name: found
+        for name, x in others.items()
+        if len(others) > 1 and (found := _axes_of(x, name))
+    }
     if len(axes) > 1:
         a_ndim, b_ndim = (_ndim(arguments[name], name) for name in "ab")
         places = _operand_places(a_ndim, b_ndim, trans_a, trans_b, trans_out)
@@ -36,7 +44,10 @@ def without_labels(
         for meeting in by_place.values():
             _require_agreement(meeting)
         _require_one_place_for_each_name(by_place)
-    return [x.data if foreign.is_xarray(x) else x for x in arguments.values()]
+    for name, x in others.items():
+        if foreign.is_xarray(x):
+            others[name] = x.data
+    return list((arguments | others).values())
 
 
 def require_equal_indexes(operands: Sequence[Any], letters: Sequence[Sequence[Hashable]]) -> None:
@@ -50,8 +61,6 @@ def require_equal_indexes(operands: Sequence[Any], letters: Sequence[Sequence[Ha
 
 
 def _axes_of(x: Any, argument: str) -> list[_Axis]:
-    if x is None or type(x) is np.ndarray:
-        return []
     if foreign.is_pandas(x):
         return [_Axis(argument, None, index) for index in x.axes]
     if foreign.is_xarray(x):

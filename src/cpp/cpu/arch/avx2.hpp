@@ -37,10 +37,24 @@ struct Avx2Operations {
         _mm256_maskload_ps(reinterpret_cast<const float*>(from), mask_of_first<V>(count)));
   }
 
+  // In pieces: AMD's cores take dozens of cycles for a masked store.
   template <class V>
   TILEGEMM_INLINE static void store_first(std::byte* to, V vector, int count) {
-    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask_of_first<V>(count),
-                        bits_as<__m256>(vector));
+    const int bytes = count * (kVectorBytes / kLanesOf<V>);
+    const auto whole = bits_as<__m256i>(vector);
+    __m128i rest = _mm256_castsi256_si128(whole);
+    if (bytes >= 16) {
+      store(to, rest);
+      rest = _mm256_extracti128_si256(whole, 1);
+      to += 16;
+    }
+    if (bytes == kVectorBytes) store(to, rest);
+    if ((bytes & 8) != 0) {
+      store(to, _mm_cvtsi128_si64(rest));
+      rest = _mm_srli_si128(rest, 8);
+      to += 8;
+    }
+    if ((bytes & 4) != 0) store(to, _mm_cvtsi128_si32(rest));
   }
 
   TILEGEMM_INLINE static __m256 widen_float16(const std::byte* from) {

@@ -103,7 +103,7 @@ void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
 template <class K, class R = PlainReader<K>>
 void dot_product(const KernelCall& call) {
   constexpr int kReals = K::kRealsInSum;
-  if (call.has_one_sum && R::kBlockLength == 1) {
+  if (call.is_lone_tile && call.rows == 1 && call.cols == kReals && R::kBlockLength == 1) {
     dot_product_tile<K, R, 1, kReals, 4>(call, 0, 0);
     return;
   }

@@ -21,7 +21,7 @@ namespace tilegemm::cpu {
 struct Operand {
   const std::byte* data;
   Index stride;
-  Index panel_stride;
+  Index panel_stride;       // For the `strided` loop, the step along K in a line.
   const std::byte* scales;  // For lines of quantised weights: a float32 for each block.
   Index scales_stride;
 };
@@ -59,7 +59,7 @@ struct KernelCall {
   // The rest are hints.
   Lookahead ahead;       // For kernels that `looks_ahead`.
   bool prefetches_sums;  // Ask for their cache lines before multiplying.
-  bool has_one_sum;      // The product has no other, whose order of terms this one must share.
+  bool is_lone_tile;     // It is all of the result, and tiny: its terms may come in another order.
   // Sums whose row is past their column, in elements, by more than this need not be written.
   Index diagonal = kNoDiagonal;
 
@@ -165,7 +165,10 @@ struct Kernel {
   // some type as they read it, to spare packing the operand that they stream: `b`, or `a`.
   std::span<const Loop> outer;
   std::span<const Loop> dot;
-  void (*across)(const AcrossCall&);  // May be null.
+  // These two may be null. `strided` is a `dot` loop that reads lines with any step, one element at
+  // a time, for products that would do too little with a packed copy.
+  const Loop* strided;
+  void (*across)(const AcrossCall&);
 
   [[nodiscard]] TILEGEMM_INLINE DType element_of(Role role) const {
     return role == kA && has_real_a ? real_type(element) : element;

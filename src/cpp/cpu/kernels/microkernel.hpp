@@ -118,8 +118,7 @@ struct ComplexLanes : PlainLanes<Isa, Lane, Element> {
 template <class K>
 constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
                                std::span<const Loop> outer, std::span<const Loop> dot,
-                               Hazard hazard = Hazard::None,
-                               void (*across)(const AcrossCall&) = nullptr) {
+                               Hazard hazard = Hazard::None) {
   return {.name = name,
           .accepts = accepts,
           .element = is_complex(sum) ? sum : K::kElement,
@@ -134,8 +133,7 @@ constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
           .looks_ahead = K::kLooksAhead,
           .hazard = hazard,
           .outer = outer,
-          .dot = dot,
-          .across = across};
+          .dot = dot};
 }
 
 }  // namespace tilegemm::cpu

@@ -6,7 +6,9 @@
 namespace tilegemm::cpu {
 
 // If `Masked`, the last vector of each row has only `tail` lanes.
-template <class K, class R, int Rows, int Vectors, bool Masked>
+// `Ways` sets of sums take turns along K, so that a tile too small to fill the pipeline need not
+// wait for each multiply-add.
+template <class K, class R, int Rows, int Vectors, bool Masked, int Ways = 1>
 struct OuterProductTile {
   using Vector = K::Vector;
   // The real and the imaginary parts of a row of `a` each have a row of sums.
@@ -86,7 +88,20 @@ struct OuterProductTile {
                     next += stride;
                   });
       } else {
-        add_terms(tile, call.depth, a, a_stride, b, call.b.stride, tail, [] {});
+        Index depth = call.depth;
+        if constexpr (Ways > 1) {
+          Sums ways[Ways] = {};
+          for (; depth >= Ways; depth -= Ways) {
+            unroll<Ways>(TILEGEMM_UNROLLED(way) {
+              add_terms(ways[way], 1, a, a_stride, b, call.b.stride, tail, [] {});
+            });
+          }
+          unroll<Ways * Rows * kReals * Vectors>(TILEGEMM_UNROLLED(i) {
+            constexpr int kRow = i / Vectors % (Rows * kReals);
+            tile[kRow][i % Vectors] += ways[i / Vectors / (Rows * kReals)][kRow][i % Vectors];
+          });
+        }
+        add_terms(tile, depth, a, a_stride, b, call.b.stride, tail, [] {});
       }
       if constexpr (K::kHasCorrections) {
         step(tile, a, a_stride, b, tail,
@@ -149,6 +164,11 @@ void outer_product(const KernelCall& call) {
   constexpr Index kTileCols = K::kVectors * K::kLanes;
   Index col = 0;
   if constexpr (K::kGroup == 1) {
+    if (call.is_lone_tile && call.cols < K::kLanes && call.depth >= 16) {
+      const int lanes = static_cast<int>(call.cols);
+      OuterProductTile<K, R, 1, 1, true, 4>::run(call, 0, 0, call.b.data, lanes);
+      return;
+    }
     if (call.rows == 1) col = multiply_wide_tiles<K, R, 1>(call);
     if (call.rows == 2) col = multiply_wide_tiles<K, R, 2>(call);
   }

@@ -5,6 +5,7 @@
 #include "cpu/kernels/across_batch.hpp"
 #include "cpu/kernels/block_dot_product.hpp"
 #include "cpu/kernels/outer_product.hpp"
+#include "cpu/kernels/strided_product.hpp"
 #include "cpu/pack/packers.hpp"
 
 namespace tilegemm::cpu {
@@ -16,10 +17,14 @@ struct Plain {
   static constexpr Input kAsLines{&kLines, SameBits};
   static constexpr Loop kOuter[]{{&outer_product<K>, kAsLines, {&kPanels, SameBits}}};
   static constexpr Loop kDot[]{{&dot_product<K>, kAsLines, kAsLines}};
+  static constexpr Loop kStrided{&strided_product<K>, {nullptr, SameBits}, {nullptr, SameBits}};
 
   static constexpr Kernel kernel(const char* name, std::span<const Loop> outer = kOuter,
                                  std::span<const Loop> dot = kDot) {
-    return vector_kernel<K>(name, Type, {}, outer, dot, Hazard::None, &across_batch<K>);
+    Kernel kernel = vector_kernel<K>(name, Type, {}, outer, dot);
+    kernel.strided = &kStrided;
+    kernel.across = &across_batch<K>;
+    return kernel;
   }
 };
 

@@ -40,20 +40,25 @@ bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan)
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
   if (problem.m > profile.few_rows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
-      plan.kernel->accepts.is_shortcut || !b.rows_contiguous() || row_bytes < kKiB ||
-      row_bytes * problem.k < profile.level2_bytes) {
+      plan.kernel->accepts.is_shortcut || !b.rows_contiguous() ||
+      row_bytes * problem.k < (problem.m <= 2 ? profile.level1_bytes * 4 : profile.level2_bytes) ||
+      (row_bytes < kKiB && problem.m > plan.kernel->tile_rows)) {
     return false;
   }
   Plan stream = plan;
   stream.path = Path::Stream;
   stream.prefetches_b = can_prefetch_b(problem, profile, plan);
-  stream.chunk_depth = stream_depth(problem, profile, stream);
+  // Short rows that lie end to end are one stream, of which the first-level cache can hold more.
+  const Index rows_in_cache = profile.level1_bytes / 2 / greater(std::abs(b.row_stride), 1);
+  stream.chunk_depth = greater(stream_depth(problem, profile, stream),
+                               round_down(lesser(rows_in_cache, 1024), 16 * plan.kernel->group));
   // Each slice costs a pass over the result, which more rows make dearer.
   choose_slices(problem,
-                greater(greater(256, 64 * problem.m), lesser(problem.k / 64, kMaxChunkDepth)),
+                std::max({Index{256}, 64 * problem.m, lesser(problem.k / 64, kMaxChunkDepth),
+                          lesser(64 * kKiB / row_bytes, 2 * kMaxChunkDepth)}),
                 stream);
   // Chunks this short would lose accuracy in a long slice.
-  if (stream.slice_depth > 4 * kMaxChunkDepth) return false;
+  if (stream.slice_depth > greater(4 * kMaxChunkDepth, 256 * stream.chunk_depth)) return false;
   const Index sums_per_col = problem.m * size_of(plan.total_type);
   stream.block_cols = 128 * kKiB / greater(sums_per_col, 8);
   // Every tile reads the same few values of `a`, whose rows might otherwise share a cache set.
@@ -105,7 +110,8 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
     plan.block_cols = problem.n;
     depth_limit = b_budget / 2 / (problem.n * bytes);
     // Unaligned loads would halve the rate of a loop that is bound by them.
-    if (problem.n > 1 && problem.m >= profile.least_rows_to_align_b) plan.packs_b = true;
+    if (problem.n > 1 && problem.m >= profile.least_rows_to_align_b && !plan.is_strided())
+      plan.packs_b = true;
   } else if (problem.m <= profile.most_rows_to_prefetch && problem.k >= 256 &&
              can_prefetch_b(problem, profile, plan)) {
     // Shallow blocks read `b` in long runs, and leave room in the cache for the next.
@@ -121,6 +127,8 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   }
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
+  const bool walks_panels = problem.has_packed_a() && !plan.packs_a;
+  if (walks_panels) plan.chunk_depth = problem.a_panels.cols;
   plan.kernel_addend = kernel_addend(problem, plan);
 
   if (!plan.is_dot) {
@@ -147,11 +155,12 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
       plan.loop = kernel.outer.data();
     }
   }
-  plan.strip_rows = strip_rows(problem, profile, plan);
+  plan.strip_rows = walks_panels ? 16 * profile.strip_rows : strip_rows(problem, profile, plan);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;
-  const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums);
+  const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums) &&
+                            total_cycles(problem, profile, plan) >= 2 * profile.thread_cycles;
   const Index longest_run = 2048 * plan.chunk_depth;
   // A small triangle has no blocks of equal weight, but its slices are equal.
   constexpr Index kSmallTriangleSide = 256;

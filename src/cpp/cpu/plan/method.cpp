@@ -37,14 +37,16 @@ DType total_type(const Problem& problem, DType chunk_sum) {
   return holds_total ? chunk_sum : DType::I64;
 }
 
-enum class Wanted : std::uint8_t { Outer, Dot, Shortcut };
+enum class Wanted : std::uint8_t { Outer, Dot, Strided, Shortcut };
 
 const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
                            Wanted wanted) {
   const DType sum = chunk_sum_type(problem);
   const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
     return kernel->sum == sum && kernel->accepts.is_shortcut == (wanted == Wanted::Shortcut) &&
-           (wanted != Wanted::Dot || !kernel->dot.empty()) && accepts(*kernel, problem, profile);
+           (wanted != Wanted::Dot || !kernel->dot.empty()) &&
+           (wanted != Wanted::Strided || kernel->strided != nullptr) &&
+           accepts(*kernel, problem, profile);
   });
   return found != kernels.end() ? *found : nullptr;
 }
@@ -52,10 +54,12 @@ const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profil
 // Whether the loop can read an operand where it lies.
 bool reads_unpacked(const Problem& problem, const Method& method, const Loop& loop, Role role) {
   const Matrix& matrix = problem.matrices[role];
-  if (!contains((role == kA ? loop.a : loop.b).unpacked_types, matrix.type) || matrix.swapped ||
-      (role == kA && problem.has_packed_a())) {
+  if (!contains((role == kA ? loop.a : loop.b).unpacked_types, matrix.type) || matrix.swapped) {
     return false;
   }
+  // A `dot` loop can take each panel of `a` as a chunk of its own.
+  if (role == kA && problem.has_packed_a()) return method.is_dot && method.kernel->group == 1;
+  if (&loop == method.kernel->strided) return true;
   if (role == kB && !method.is_dot) {
     return matrix.rows_contiguous() &&
            (!problem.has_packed_b() || problem.b_panels.cols == method.kernel->panel_width());
@@ -66,9 +70,12 @@ bool reads_unpacked(const Problem& problem, const Method& method, const Loop& lo
 }
 
 Method method_with(const Problem& problem, const Profile& profile, const Kernel& kernel,
-                   bool is_dot) {
-  const std::span<const Loop> loops = is_dot ? kernel.dot : kernel.outer;
+                   Wanted wanted) {
+  const bool is_dot = wanted == Wanted::Dot || wanted == Wanted::Strided;
+  std::span<const Loop> loops = is_dot ? kernel.dot : kernel.outer;
+  if (wanted == Wanted::Strided) loops = {kernel.strided, 1};
   Method method{.kernel = &kernel, .loop = loops.data(), .is_dot = is_dot};
+  method.is_lone_tile = problem.m == 1 && problem.n * reals_in(kernel.sum) <= kernel.vector_lanes;
   method.packs_a = !reads_unpacked(problem, method, loops[0], kA);
   method.packs_b = !reads_unpacked(problem, method, loops[0], kB);
   // With more rows, widening `b` once costs less than widening it for each tile.
@@ -95,7 +102,7 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
 
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
   Plan best{method_with(problem, profile, *first_kernel(problem, kernels, profile, Wanted::Outer),
-                        false)};
+                        Wanted::Outer)};
 
   constexpr Index kTinySide = 32;
   const bool is_tiny = problem.batch_rank == 0 && (problem.m | problem.n | problem.k) < kTinySide;
@@ -112,7 +119,8 @@ Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
   const auto improves = [&](Wanted wanted) {
     const Kernel* kernel = first_kernel(problem, kernels, profile, wanted);
     if (kernel == nullptr) return false;
-    Method method = method_with(problem, profile, *kernel, wanted == Wanted::Dot);
+    Method method = method_with(problem, profile, *kernel, wanted);
+    if (wanted == Wanted::Strided && (method.packs_a || method.packs_b)) return false;
     estimate_cycles(problem, profile, method);
     if (method.cycles() >= best.cycles()) return false;
     static_cast<Method&>(best) = method;
@@ -120,7 +128,8 @@ Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
   };
   const auto another_loop_improves = [&] {
     const bool by_dot = problem.n <= profile.most_dot_cols && improves(Wanted::Dot);
-    return (problem.allows_shortcuts && improves(Wanted::Shortcut)) || by_dot;
+    const bool by_strided = problem.n <= profile.most_strided_cols && improves(Wanted::Strided);
+    return (problem.allows_shortcuts && improves(Wanted::Shortcut)) || by_dot || by_strided;
   };
   another_loop_improves();
   if (problem.has_packed_a()) return best;

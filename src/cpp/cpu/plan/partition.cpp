@@ -10,17 +10,6 @@ namespace {
 // A block's sums wait in the thread's scratch memory between chunks of K.
 constexpr Index kBlockSumBytes = 2 * kMiB;
 
-// The whole batch, with the time that memory takes.
-double total_cycles(const Problem& problem, const Profile& profile, const Plan& plan) {
-  double bytes = 0;
-  for (const Role role : {kA, kB, kOut}) {
-    bytes += as_double(problem.rows_of(role)) *
-             as_double(problem.cols_of(role) * size_of(problem.matrices[role].type));
-  }
-  return as_double(problem.batch_count()) *
-         (profile.kernel_call + std::max(plan.cycles(), bytes * profile.copy_byte));
-}
-
 // Whole strips, and enough of them to hide the cost of claiming them.
 Index rows_to_share(const Problem& problem, const Profile& profile, const Plan& plan) {
   // With many threads to a core, those that wait to help would take time from those that work.

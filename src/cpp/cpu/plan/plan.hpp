@@ -19,6 +19,7 @@ struct Method {
   const Kernel* kernel = nullptr;
   const Loop* loop = nullptr;
   bool is_dot = false;
+  bool is_lone_tile = false;  // One row of the result, in one vector, is all of it.
   bool packs_a = false;
   bool packs_b = false;
   bool needs_range_guard = false;
@@ -38,6 +39,8 @@ struct Method {
     return arithmetic_cycles + (packs_a ? a_packing_cycles : 0) + (packs_b ? b_packing_cycles : 0) +
            finishing_cycles;
   }
+
+  [[nodiscard]] bool is_strided() const { return loop != nullptr && loop == kernel->strided; }
 
   // Null if the loop reads the operand just as it lies.
   [[nodiscard]] const Packer* packer(Role role) const {
@@ -88,6 +91,8 @@ using Kernels = std::span<const Kernel* const>;
 // The first step gives a whole plan, on the Small path, if the product is too tiny to repay more.
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile);
 void estimate_cycles(const Problem& problem, const Profile& profile, Method& method);
+// For the whole batch, with the time that memory takes.
+double total_cycles(const Problem& problem, const Profile& profile, const Method& method);
 // Turns the plan into a whole one on the Across path, if that would be quicker.
 bool try_across_path(Problem& problem, Kernels kernels, const Profile& profile, int max_threads,
                      Plan& plan);

@@ -19,8 +19,12 @@ struct Profile {
   double transpose_element = 0.25;
   double across_transpose_byte = 0.08;  // Between a batch and the lanes, with their short runs.
   double gather_element = 1;
-  double pack_call = 100;
+  double pack_call = 150;
   double kernel_call = 15;
+  double tile_call = 8;
+  double masked_store = 2;
+  double scalar_multiply_add = 0.55;
+  double scalar_sum = 1.2;
   double lane_reduction = 3;
   double multiply_add_latency = 4;
   double load_bound_slowness = 1.4;  // Of a dot product, or a tile one vector wide.
@@ -30,6 +34,7 @@ struct Profile {
   Index few_rows = 18;                // Up to here, reading `b` costs more than multiplying by it.
   Index most_rows_to_prefetch = 192;  // With more, reading `b` is a small share of the time.
   Index most_dot_cols = 16;
+  Index most_strided_cols = 4;
   Index least_rows_to_align_b = 96;  // Of a dot product with several columns.
   Index least_triangle_side = 32;    // Below these two, mirroring costs more than it saves.
   Index least_triangle_depth = 16;

@@ -159,7 +159,7 @@ class Tasks {
     chunk.call.cols = chunk.cols * reals_in(problem_.accumulator);
     chunk.call.conjugates_a = problem_.conjugates_a;
     chunk.call.conjugates_b = problem_.conjugates_b;
-    chunk.call.has_one_sum = problem_.m == 1 && problem_.n == 1;
+    chunk.call.is_lone_tile = plan_.is_lone_tile;
     do {  // An empty K still gives one chunk, of zeros.
       chunk.depth = lesser(plan_.chunk_depth, end - chunk.k);
       chunk.is_first = chunk.k == first;

@@ -17,7 +17,7 @@ void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, In
       .conjugates_a = problem.conjugates_a,
       .conjugates_b = problem.conjugates_b,
       .prefetches_sums = plan.prefetches_out,
-      .has_one_sum = problem.m == 1 && problem.n == 1,
+      .is_lone_tile = plan.is_lone_tile,
       .diagonal = plan.mirrors ? 0 : kNoDiagonal,
   };
   if (problem.batch_rank == 0) {
