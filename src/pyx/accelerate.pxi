@@ -19,8 +19,10 @@ cdef inline bint is_plain_array(x) noexcept:
 
 cdef object serve_dot(a, b, out, bint trans_b):
     """None for whatever NumPy should do itself, which includes every mistake."""
-    if not (is_plain_array(a) and is_plain_array(b)) or cnp.PyArray_NDIM(<cnp.ndarray>b) > 2:
+    if not (is_plain_array(a) and is_plain_array(b)):
         return None
+    if cnp.PyArray_NDIM(<cnp.ndarray>b) > 2:
+        return serve_stacked_dot(a, b, trans_b) if out is None else None
     cdef Call call
     describe_host_array(a, "a", call.a)
     describe_host_array(b, "b", call.b)
@@ -52,6 +54,19 @@ cdef object serve_dot(a, b, out, bint trans_b):
         with nogil:
             is_done = native.serve(call)
     return out if is_done else None
+
+
+cdef object serve_stacked_dot(a, b, bint trans_b):
+    """All the other axes of `b` become columns."""
+    k = a.shape[-1]
+    # NumPy's plain loop is over before a small one could be rearranged.
+    if a.size * b.size <= 4096 * k or a.ndim + b.ndim > 32:
+        return None
+    lines = b if trans_b else b.swapaxes(-1, -2)
+    if lines.shape[-1] != k:
+        return None
+    result = serve_dot(a, lines.reshape(-1, k), None, True)
+    return None if result is None else result.reshape(a.shape[:-1] + lines.shape[:-1])
 
 
 cdef bint fits_dot(out, cnp.dtype dtype, Array& result) except -1:

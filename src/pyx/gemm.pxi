@@ -78,7 +78,7 @@ cdef object evaluate(
     call.trans_out = read_flag(trans_out, "trans_out")
     call.conj_a = read_flag(conj_a, "conj_a")
     call.conj_b = read_flag(conj_b, "conj_b")
-    alphas = alpha if is_array_alpha(alpha) else None
+    alphas = alpha if type(alpha) is not int and is_array_alpha(alpha) else None
     if not (
         is_bare(a) and is_bare(b) and is_bare(c) and is_bare(bias) and is_bare(alphas)
         and is_bare(gate)

@@ -120,7 +120,7 @@ cdef extern from "numpy_loops.hpp" namespace "tilegemm::bridge":
         double seconds
 
     atomic[Index] served_products
-    cbool serve(Call&) nogil
+    cbool serve(const Call&) nogil
     void route_matmul(object matmul, int type_number, DType type, cbool is_ours)
     void start_timing_shapes() except +raise_in_python
     vector[ShapeTime] timed_shapes() except +raise_in_python

@@ -27,12 +27,7 @@ struct ShapeTime {
 
 class ShapeTimes {
  public:
-  void add(const api::Call& call, double seconds) {
-    const api::Array& a = call.a;
-    const Index m = a.ndim > 1 ? a.shape[a.ndim - 2] : 1;
-    const Index n = call.b.ndim > 1 ? call.b.shape[call.b.ndim - 1] : 1;
-    const std::vector key{static_cast<Index>(call.out.type), call.out.size() / greater(m * n, 1), m,
-                          n, a.shape[a.ndim - 1]};
+  void add(const std::vector<Index>& key, double seconds) {
     const std::scoped_lock lock(mutex_);
     ShapeTime& entry = times_.try_emplace(key, ShapeTime{key}).first->second;
     ++entry.calls;
@@ -62,51 +57,37 @@ inline std::vector<ShapeTime> timed_shapes() {
   return shape_times != nullptr ? shape_times.load()->all() : std::vector<ShapeTime>{};
 }
 
+inline std::vector<Index> key_of(const api::Stack& stack) {
+  return {static_cast<Index>(stack.matrices[0].type), stack.items, stack.m, stack.n, stack.k};
+}
+
+inline std::vector<Index> key_of(const api::Call& call) {
+  const api::Array& a = call.a;
+  const Index m = a.ndim > 1 ? a.shape[a.ndim - 2] : 1;
+  const Index n = call.b.ndim > 1 ? call.b.shape[call.b.ndim - 1] : 1;
+  return {static_cast<Index>(call.out.type), call.out.size() / greater(m * n, 1), m, n,
+          a.shape[a.ndim - 1]};
+}
+
 // Like NumPy's products, it lets signal handlers wait until it is over.
-inline bool serve(api::Call& call) noexcept {
+template <class Product>
+bool serve(const Product& product) noexcept {
   using Clock = std::chrono::steady_clock;
   ShapeTimes* const times = shape_times;
   const auto start = times != nullptr ? Clock::now() : Clock::time_point{};
-  const bool deferred = std::exchange(defers_signals, true);
-  const bool is_done = api::try_gemm(call);
-  defers_signals = deferred;
+  bool& defers = defers_signals;
+  const bool deferred = std::exchange(defers, true);
+  const bool is_done = api::try_gemm(product);
+  defers = deferred;
   if (!is_done) return false;
   served_products.fetch_add(1, std::memory_order_relaxed);
+  if (times == nullptr) return true;
+  const std::chrono::duration<double> elapsed = Clock::now() - start;
   try {
-    if (times != nullptr)
-      times->add(call, std::chrono::duration<double>(Clock::now() - start).count());
+    times->add(key_of(product), elapsed.count());
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the report goes without it.
   }
   return true;
-}
-
-// The lengths are those of the batch, M, K and N. The steps are those along the batch for each
-// array, and then those of each array's rows and columns.
-inline bool serve_loop(DType type, char** data, const npy_intp* lengths, const npy_intp* steps) {
-  api::Call call;
-  const auto describe = [&](api::Array& array, int index, Index rows, Index cols) {
-    array.address = reinterpret_cast<Index>(data[index]);
-    array.type = type;
-    const std::array<Index, 3> shape{lengths[0], rows, cols};
-    const std::array<Index, 3> strides{steps[index], steps[3 + 2 * index], steps[4 + 2 * index]};
-    const int first = lengths[0] == 1 ? 1 : 0;
-    array.ndim = 3 - first;
-    for (int axis = first; axis < 3; ++axis) {
-      array.shape[axis - first] = shape[axis];
-      array.strides[axis - first] = strides[axis];
-    }
-  };
-  describe(call.a, 0, lengths[1], lengths[2]);
-  describe(call.b, 1, lengths[2], lengths[3]);
-  describe(call.out, 2, lengths[1], lengths[3]);
-  call.has_out = true;
-  call.dtype = type;
-  try {
-    api::prepare(call);
-  } catch (const std::exception&) {
-    return false;
-  }
-  return serve(call);
 }
 
 // By NumPy's type number.
@@ -114,9 +95,25 @@ inline constexpr int kTypeNumbers = NPY_HALF + 1;
 inline std::array<PyUFuncGenericFunction, kTypeNumbers> numpy_loops{};
 inline std::array<DType, kTypeNumbers> loop_types{};
 
+// The lengths are those of the batch, M, K and N. The steps are those along the batch for each
+// array, and then those of each array's rows and columns.
+inline api::Stack stack_of(DType type, char** data, const npy_intp* lengths,
+                           const npy_intp* steps) {
+  const auto matrix = [&](int index) {
+    return Matrix{reinterpret_cast<Index>(data[index]), steps[3 + 2 * index], steps[4 + 2 * index],
+                  type};
+  };
+  return {lengths[0],
+          lengths[1],
+          lengths[3],
+          lengths[2],
+          {matrix(0), matrix(1), matrix(2)},
+          {steps[0], steps[1], steps[2]}};
+}
+
 template <int Number>
 void matmul_loop(char** data, const npy_intp* lengths, const npy_intp* steps, void* context) {
-  if (!serve_loop(loop_types[Number], data, lengths, steps)) {
+  if (!serve(stack_of(loop_types[Number], data, lengths, steps))) {
     numpy_loops[Number](data, lengths, steps, context);
   }
 }

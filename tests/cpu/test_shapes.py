@@ -56,6 +56,7 @@ PATHS = [
     ("blocked", (40, 20001), (20001, 50), False),
     ("stream", (1, 1501), (1501, 4500), False),
     ("stream", (13, 2501), (2501, 1100), False),
+    ("stream", (1, 70001), (70001, 3), False),
     ("dot", (1, 4500), (4500, 700), True),
     ("dot", (3, 70001), (70001, 2), True),
 ]
@@ -146,3 +147,14 @@ def test_real_by_complex_needs_no_complex_copy(cpu, dtype):
     for a, b in ((x, z), (z, x)):
         assert "_by_" in cpu.explain(a, b).kernel
         assert_product(cpu.gemm(a, b, conj_a=True, conj_b=True), a, b, conj_a=True, conj_b=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_odd_strides_that_are_used_once_are_not_gathered(cpu, dtype):
+    rng = np.random.default_rng(0)
+    a, b, c = (random_array(rng, shape, dtype)[..., ::2] for shape in ((203, 6), (6,), (406,)))
+    assert "strided" in cpu.explain(a, b).kernel
+    for conj_a, conj_b in itertools.product((False, True), repeat=2):
+        options = {"conj_a": conj_a, "conj_b": conj_b}
+        assert_product(cpu.gemm(a, b, **options), a, b, **options)
+        assert_product(cpu.gemm(b, a.T, c=c.copy(), **options), b, a.T, c=c, **options)

@@ -18,6 +18,7 @@ import tilegemm as tg
 from tilegemm import _tilegemm
 
 X = np.arange(9.0).reshape(3, 3)
+STACK = np.arange(1200.0).reshape(4, 20, 15)
 ROUTES = {
     "@": lambda: X @ X,
     "@=": lambda: X.copy().__imatmul__(X) if np.__version__ >= "1.25" else X @ X,
@@ -26,6 +27,8 @@ ROUTES = {
     "dot into out": lambda: np.dot(X, X, out=np.empty((3, 3))),
     "dot by another name": lambda: imported_earlier(X[0], X[1]),
     "dot of two types": lambda: np.dot(X.astype("i1")[None], X.astype("u1")),
+    "dot of stacks": lambda: np.dot(STACK, STACK.swapaxes(1, 2)),
+    "inner of stacks": lambda: np.inner(STACK[0], STACK),
     "inner": lambda: np.inner(X, X[:2]),
     "tensordot": lambda: np.tensordot(X, X, 1),
     "einsum": lambda: np.einsum("ij,jk", X, X, optimize=True),

@@ -153,3 +153,54 @@ def test_joblib_workers(backend_name):
     )
     for i, result in enumerate(results):
         assert_product(result, A * i, B)
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "complex64", "int32"])
+def test_a_tensor_as_out_and_a_torch_type_as_dtype(device, name):
+    import torch
+
+    dtype = getattr(torch, name)
+    x = torch.arange(6).reshape(2, 3).to(dtype)
+    out = torch.zeros((2, 4), dtype=dtype)[:, ::2]
+    version = out._version
+    assert tg.gemm(x, x.T, out=out, device=device) is out
+    assert out.tolist() == [[5, 14], [14, 50]]
+    assert out._version > version
+    assert tg.gemm(x, x.T, dtype=dtype, device=device).dtype.name == name
+
+
+def test_tensors_that_cannot_be_out():
+    import torch
+
+    x = torch.ones((2, 2), dtype=torch.complex64)
+    with pytest.raises(ValueError, match="lazily conjugated"):
+        tg.gemm(x, x, out=x.clone().conj())
+    with pytest.raises(TypeError, match="requires a gradient"):
+        tg.gemm(x, x, out=x.clone().requires_grad_())
+    with pytest.raises(ValueError, match="overlaps itself"):
+        tg.gemm(x, x, out=x[:1].clone().expand(2, 2))
+
+
+def test_odd_tensors_after_an_ordinary_one_of_their_type():
+    """Once a type has been seen, its tensors are read by a shorter route."""
+    import torch
+
+    z = torch.tensor([[1 + 2j, 3j], [4, 5 - 1j]])
+    for x in (z, z.real, z.conj(), z.conj().imag, z.T[1:], z[:0], z.real.to(torch.float8_e5m2)):
+        plain = x.to(torch.complex64).resolve_conj().resolve_neg().numpy()
+        for _ in range(2):
+            np.testing.assert_array_equal(tg.gemm(x, z), plain @ z.numpy())
+    for x in (z.real.to_sparse(), z.real.to("meta"), z.real.clone().requires_grad_()):
+        with pytest.raises(TypeError):
+            tg.gemm(x, z)
+
+
+def test_einsum_checks_labels():
+    import pandas as pd
+
+    frame = pd.DataFrame([[1, 2]], columns=["x", "y"])
+    assert tg.einsum("ij,j", frame, pd.Series([3, 4], ["x", "y"])).tolist() == [11]
+    turned = pd.Series([4, 3], ["y", "x"])
+    for call in (tg.matmul, tg.dot, lambda a, b: tg.einsum("ij,j", a, b)):
+        with pytest.raises(ValueError, match="labels"):
+            call(frame, turned)

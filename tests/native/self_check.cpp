@@ -31,6 +31,9 @@ Sizes draw_sizes(Random& random, Index multiple) {
   const auto side = [&](Index step) {
     return round_up(1 + random.below(Index{2} << random.below(13)), step);
   };
+  if (multiple == 1 && random.one_in(8)) {  // Many tiny matrices.
+    return {16 + random.below(200), 1 + random.below(5), 1 + random.below(5), 1 + random.below(9)};
+  }
   while (true) {
     const Sizes sizes{random.one_in(5) ? 2 + random.below(5) : 1, side(1), side(multiple),
                       side(multiple)};
@@ -59,14 +62,20 @@ std::string check_product(unsigned seed) {
                               ? (random.one_in(2) ? Storage::Quantised : Storage::Packed)
                               : Storage::Strided;
   const bool is_quantised = storage == Storage::Quantised;
-  const auto [items, m, n, k] = draw_sizes(random, is_quantised ? kBlockLength : 1);
+  const Sizes sizes = draw_sizes(random, is_quantised ? kBlockLength : 1);
+  const bool is_gram =
+      storage == Storage::Strided && sizes.m < 100 && sizes.k < 300 && random.one_in(5);
+  const auto [items, m, n, k] = Sizes{sizes.items, sizes.m, is_gram ? sizes.m : sizes.n, sizes.k};
   const DType a_type = is_quantised ? DType::F32 : draw_type(random);
   const DType b_type = is_quantised ? DType::I8 : random.one_in(4) ? draw_type(random) : a_type;
   const Operand a(random, a_type, {items, m, k});
   const bool shares_b = storage != Storage::Strided || random.one_in(3);
   const Operand b(random, b_type, {shares_b ? 1 : items, k, n}, storage);
 
-  Call call{.a = a.array(), .b = b.array(shares_b ? 2 : 3)};
+  Call call{.a = a.array(), .b = is_gram ? a.array() : b.array(shares_b ? 2 : 3)};
+  call.trans_b = is_gram;
+  call.conj_a = random.one_in(3);
+  call.conj_b = random.one_in(3);
   call.allows_shortcuts = is_quantised && random.one_in(2);
   api::prepare(call);
   // Sums of products of bytes soon pass what a narrow float holds exactly.
@@ -99,7 +108,9 @@ std::string check_product(unsigned seed) {
     Number sum = 0;
     double rounded_activations = 0;
     for (Index step = 0; step < k; ++step) {
-      sum += a.drawn(item, row, step) * b.drawn(item, step, col);
+      const Number x = a.drawn(item, row, step);
+      const Number y = is_gram ? a.drawn(item, col, step) : b.drawn(item, step, col);
+      sum += (call.conj_a ? std::conj(x) : x) * (call.conj_b ? std::conj(y) : y);
       if (call.allows_shortcuts) {
         rounded_activations += std::abs(b.drawn(item, step, col).real()) * 4 / 254;
       }

@@ -24,7 +24,8 @@ Explanation explain(Call& call);
 // For a caller with another way to multiply, such as NumPy. It takes a prepared call on the CPU,
 // and never throws. It is false, and leaves `out` to be written
 // again, if anything failed or if the arithmetic overflowed or was invalid.
-bool try_gemm(Call& call) noexcept;
+bool try_gemm(const Call& call) noexcept;
+bool try_gemm(const Stack& stack) noexcept;
 
 // The end of `gemm` alone, for sums that were added up elsewhere. They are in `a`, and all the
 // arrays are on the host and have one shape.

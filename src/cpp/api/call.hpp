@@ -79,8 +79,21 @@ struct Call {
     epilogue.set_reads(role, true);
   }
   [[nodiscard]] const Array& array(Role role) const {
-    return *std::array{&a, &b, &c, &bias, &alphas, &gate, &out}[role];
+    static constexpr std::array kMembers{&Call::a,      &Call::b,    &Call::c,  &Call::bias,
+                                         &Call::alphas, &Call::gate, &Call::out};
+    return this->*kMembers[role];
   }
+};
+
+// Products on the host as a ufunc's loop gets them: of one type, along one batch axis, and with an
+// `out` that overlaps no input.
+struct Stack {
+  Index items;
+  Index m;
+  Index n;
+  Index k;
+  std::array<Matrix, 3> matrices;  // a, b and out.
+  std::array<Index, 3> steps;      // From one item to the next.
 };
 
 }  // namespace tilegemm::api

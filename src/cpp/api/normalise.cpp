@@ -141,6 +141,7 @@ Index check_product_shape(Call& call) {
 
 void check_epilogue(const Call& call) {
   const Epilogue& epilogue = call.epilogue;
+  if (call.given == 0 && epilogue.activation == Activation::None) return;
   for (const Role role : kEpilogueInputs) {
     if (!call.has(role)) continue;
     const Array& input = call.array(role);
@@ -184,8 +185,10 @@ void normalise(const Call& call, Problem& problem) {
   problem.matrices[kA] = matrix_of(call.a, a.kept.stride, a.summed.stride);
   problem.matrices[kB] = matrix_of(call.b, b.summed.stride, b.kept.stride);
   problem.matrices[kOut] = like_result(call.out);
-  for (const Role role : kEpilogueInputs) {
-    if (problem.reads(role)) problem.matrices[role] = like_result(call.array(role));
+  if (problem.inputs != 0) {
+    for (const Role role : kEpilogueInputs) {
+      if (problem.reads(role)) problem.matrices[role] = like_result(call.array(role));
+    }
   }
 
   for (int back = call.out.ndim - rank - 1; back >= 0; --back) {

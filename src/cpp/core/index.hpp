@@ -1,6 +1,7 @@
 // The integer type of every size and offset, and arithmetic on it.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 
 // Instruction-set code calls these helpers too. Inlining keeps the linker from choosing an
@@ -33,6 +34,11 @@ constexpr Index even_piece(Index total, Index limit, Index step) {
   if (total <= limit) return greater(total, 1);
   const Index pieces = ceil_div(total, greater(round_down(limit, step), step));
   return round_up(ceil_div(total, pieces), step);
+}
+
+// At least one.
+constexpr Index power_of_two_within(Index count) {
+  return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(greater(count, 1))));
 }
 
 }  // namespace tilegemm

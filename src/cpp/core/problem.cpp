@@ -48,6 +48,7 @@ void Problem::fold_batch() {
 void Problem::settle_unit_axes() {
   if (m > 1 && n > 1 && k > 1) return;
   for (const Role role : kRoles) {
+    if (role > kB && !uses(role)) continue;
     Matrix& matrix = matrices[role];
     if (rows_of(role) <= 1) matrix.row_stride = size_of(matrix.type);
     if (cols_of(role) <= 1) matrix.col_stride = size_of(matrix.type);

@@ -3,6 +3,7 @@
 
 #include "core/explanation.hpp"
 #include "core/problem.hpp"
+#include "cpu/plan/tiny.hpp"
 
 namespace tilegemm::cpu {
 
@@ -10,6 +11,10 @@ namespace tilegemm::cpu {
 void multiply(Problem& problem);
 Explanation explain(Problem& problem);
 double estimate_seconds(Problem problem);
+
+// For a caller to whom even stating a Problem would cost too much. The items are `steps` bytes
+// apart in `a`, `b` and `out`. False, with nothing written, unless the product is tiny and plain.
+bool multiply_if_tiny(const TinyProduct& product, Index items, const std::array<Index, 3>& steps);
 
 void copy(const Copy& copy);
 void mirror(const Copy& copy);  // For a copy that `mirrors`.

@@ -123,6 +123,8 @@ Host describe_host() {
   if (const bool has_few_ways = host.profile.level1_bytes <= 32 * kKiB; has_few_ways) {
     host.profile.stream_depth = host.profile.conflicting_stream_depth = 8;
   }
+  // A small cache cannot hold a wide block beside the next one.
+  if (host.profile.level2_bytes <= 512 * kKiB) host.profile.least_prefetched_depth = 256;
   return host;
 }
 

@@ -1,5 +1,6 @@
 """Work on the CPU that a shape alone does not describe: programs, contractions and odd inputs."""
 
+import dataclasses
 import functools
 import importlib
 import math
@@ -48,7 +49,8 @@ def _operand(rng: _Rng, shape: tuple[int, ...], dtype: str, layout: str) -> NDAr
     return np.asarray(_random(rng, shape, dtype), order="F" if layout == "F" else "C")
 
 
-class _Product(NamedTuple):
+@dataclasses.dataclass
+class _Product:
     a: tuple[int, ...]
     b: tuple[int, ...]
     dtype: str = "f8"
@@ -61,7 +63,9 @@ class _Product(NamedTuple):
         return functools.partial(calls.matmul, a, b)
 
     def task(self) -> Task:
-        sides = zip(self[:2], (self.dtype, self.b_dtype or self.dtype), self.layouts, strict=True)
+        sides = zip(
+            (self.a, self.b), (self.dtype, self.b_dtype or self.dtype), self.layouts, strict=True
+        )
         words = [
             f"{'x'.join(map(str, shape))} {dtype}" + f" {layout}" * (layout != "C")
             for shape, dtype, layout in sides

@@ -88,7 +88,7 @@ def _prepare_task(task: Task) -> Prepared:
             result = np.asarray(run()).astype(complex)
         except (RuntimeError, ValueError) as failure:  # PyTorch lacks some types and layouts.
             raise Unsupported(str(failure)) from None
-        error = float(np.linalg.norm(result - expected) / max(np.linalg.norm(expected), 1))
+        error = float(np.linalg.norm(result - expected)) / max(float(np.linalg.norm(expected)), 1)
         if not error <= (1e-4 if expected.dtype in ("f4", "c8") else 1e-9):
             raise Unsupported(f"it has a relative error of {error:.1e}")
 

@@ -77,21 +77,28 @@ def arranged(term: Term, letters: Letters, lengths: dict[Hashable, int]) -> Any:
 def contract(x: Term, y: Term, kept: Letters, dtype: np.dtype[Any], device: Any) -> Term:
     """The terms are tidy, and each of their letters is shared or kept. The result has its letters
     in the order of `kept` wherever that costs nothing."""
-    if kept and kept[-1] in x.letters and kept[-1] not in y.letters:
+    if _should_swap(x.letters, y.letters, kept):
         x, y = y, x
     x, y = _multipliable(x, y, kept), _multipliable(y, x, kept)
     if all(isinstance(term.array, _tilegemm.QuantizedWeights) for term in (x, y)):
         x = Term(operands.dense(x.array), x.letters)
     plan = _plan(_layout_of(x), _layout_of(y), kept)
-    product = _tilegemm.gemm(
-        plan.a.matrices(x.array),
-        plan.b.matrices(y.array),
-        trans_a=plan.a.is_transposed,
-        trans_b=not plan.b.is_transposed,
-        dtype=dtype,
-        device=device,
+    return Term(plan.run(x.array, y.array, dtype, device), plan.letters)
+
+
+def contract_plain(
+    x: Any, y: Any, letters: tuple[Letters, ...], output: Letters, dtype: np.dtype[Any], device: Any
+) -> Any:
+    """A short route to the result, or None unless one product of two NumPy arrays gives it."""
+    if type(x) is not np.ndarray or type(y) is not np.ndarray:
+        return None
+    found = _plain_plan(
+        letters, output, (x.shape, y.shape), (x.strides, y.strides), (x.itemsize, y.itemsize)
     )
-    return Term(product.reshape(plan.shape), plan.letters)
+    if found is None:
+        return None
+    swaps, plan, order = found
+    return plan.run(*((y, x) if swaps else (x, y)), dtype, device).transpose(order)
 
 
 def _multipliable(term: Term, other: Term, kept: Letters) -> Term:
@@ -103,11 +110,22 @@ def _multipliable(term: Term, other: Term, kept: Letters) -> Term:
     return term if is_matrix else Term(operands.dense(term.array), term.letters)
 
 
+def _should_swap(x: Letters, y: Letters, kept: Letters) -> bool:
+    """The last axis of the result comes from the right operand."""
+    return bool(kept) and kept[-1] in x and kept[-1] not in y
+
+
 class _Layout(NamedTuple):
     letters: Letters
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None
     """In elements. None for weights and Dask arrays."""
+
+    @classmethod
+    def in_elements(
+        cls, letters: Letters, shape: tuple[int, ...], strides: tuple[int, ...], size: int
+    ) -> "_Layout":
+        return cls(letters, shape, tuple([stride // size for stride in strides]))
 
     def stride(self, letter: Hashable) -> int:
         axis = self.letters.index(letter)
@@ -135,8 +153,7 @@ def _layout_of(term: Term) -> _Layout:
     x = term.array
     if not isinstance(x, (np.ndarray, DeviceArray)):
         return _Layout(term.letters, x.shape, None)
-    size = x.dtype.itemsize
-    return _Layout(term.letters, x.shape, tuple([stride // size for stride in x.strides]))
+    return _Layout.in_elements(term.letters, x.shape, x.strides, x.dtype.itemsize)
 
 
 class _Side(NamedTuple):
@@ -159,6 +176,37 @@ class _Plan(NamedTuple):
     b: _Side
     letters: Letters
     shape: tuple[int, ...]
+
+    def run(self, x: Any, y: Any, dtype: np.dtype[Any], device: Any) -> Any:
+        a, b = self.a, self.b
+        return _tilegemm.gemm(
+            a.matrices(x),
+            b.matrices(y),
+            trans_a=a.is_transposed,
+            trans_b=not b.is_transposed,
+            dtype=dtype,
+            device=device,
+        ).reshape(self.shape)
+
+
+@functools.lru_cache(1024)
+def _plain_plan(
+    letters: tuple[Letters, ...],
+    output: Letters,
+    shapes: tuple[tuple[int, ...], ...],
+    strides: tuple[tuple[int, ...], ...],
+    sizes: tuple[int, ...],
+) -> tuple[bool, _Plan, tuple[int, ...]] | None:
+    """Whether the operands change places, their plan, and the order of the result's axes."""
+    x, y = map(_Layout.in_elements, letters, shapes, strides, sizes)
+    is_tidy = all(
+        1 not in side.shape and len({*side.letters}) == len(side.shape) for side in (x, y)
+    )
+    if not is_tidy or not {*x.letters} ^ {*y.letters} <= {*output}:
+        return None
+    swaps = _should_swap(x.letters, y.letters, output)
+    plan = _plan(y, x, output) if swaps else _plan(x, y, output)
+    return swaps, plan, tuple(map(plan.letters.index, output))
 
 
 @functools.lru_cache(1024)

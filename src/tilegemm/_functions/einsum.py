@@ -1,6 +1,8 @@
 """einsum, as a series of contractions of two terms each."""
 
 import functools
+import operator
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -35,7 +37,7 @@ def einsum(
     text, given = subscripts.split_arguments(arguments)
     arrays = [operands.as_operand(x, "an operand") for x in given]
     inputs, output, lengths = subscripts.parse(text, tuple([x.shape for x in arrays]))
-    if any(x is not array for x, array in zip(given, arrays, strict=True)):
+    if any(map(operator.is_not, given, arrays)):
         labels.require_equal_indexes(given, inputs)
 
     target = None if out is None else operands.as_out(out)
@@ -50,21 +52,35 @@ def einsum(
         if target.shape != (shape := tuple(lengths[letter] for letter in output)):
             raise ValueError(f"out has shape {target.shape}, but the result has {shape}")
 
-    terms = [Term(*pair) for pair in zip(arrays, inputs, strict=True)]
-    result = contraction.arranged(
-        evaluate(terms, output, result_type, device, optimize), output, lengths
-    )
+    result = evaluate(arrays, inputs, output, lengths, result_type, device, optimize)
     if target is not None:
         operands.assign(target, result)
         return out
-    if not np.can_cast(result.dtype, result_type, "equiv"):
+    if result.dtype != result_type and not np.can_cast(result.dtype, result_type, "equiv"):
         result = operands.copy_of(result, result_type)
     result = operands.in_order(result, order, arrays)
     return result[()] if isinstance(result, np.ndarray) and not output else result
 
 
 def evaluate(
-    terms: list[Term], output: Letters, dtype: np.dtype[Any], device: Any, optimize: Any = False
+    arrays: list[Any],
+    inputs: tuple[Letters, ...],
+    output: Letters,
+    lengths: dict[Hashable, int],
+    dtype: np.dtype[Any],
+    device: Any,
+    optimize: Any = False,
+) -> Any:
+    if len(arrays) == 2 and type(optimize) is bool:
+        result = contraction.contract_plain(arrays[0], arrays[1], inputs, output, dtype, device)
+        if result is not None:
+            return result
+    terms = list(map(Term, arrays, inputs))
+    return contraction.arranged(_reduce(terms, output, dtype, device, optimize), output, lengths)
+
+
+def _reduce(
+    terms: list[Term], output: Letters, dtype: np.dtype[Any], device: Any, optimize: Any
 ) -> Term:
     """The result, with its axes in any order and without those of length 1."""
     terms = [contraction.tidied(term) for term in terms]

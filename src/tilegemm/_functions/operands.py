@@ -10,6 +10,8 @@ from tilegemm._arrays.device_array import DeviceArray, empty
 from tilegemm._arrays.quantized import QuantizedMatrix
 from tilegemm._integrations import foreign, torch_tensors
 
+_NATIVE_FLOATS = frozenset(map(np.dtype, "efdFD"))
+
 
 def as_operand(x: Any, name: str) -> Any:
     """A NumPy array, a Dask array or an array of ours."""
@@ -48,6 +50,9 @@ def types_of(operands: list[Any]) -> list[np.dtype[Any]]:
 
 
 def common_type(operands: list[Any], *, keeps_bfloat16: bool = False) -> np.dtype[Any]:
+    first: Any = getattr(operands[0], "dtype", None)
+    if first in _NATIVE_FLOATS and all(getattr(x, "dtype", None) is first for x in operands):
+        return np.dtype(first)
     types = types_of(operands)
     if not keeps_bfloat16 or len(set(types)) > 1:
         types = [np.dtype(np.float32) if dtype.kind == "V" else dtype for dtype in types]

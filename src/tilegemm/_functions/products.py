@@ -1,5 +1,6 @@
 """matmul, dot and tensordot."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
@@ -10,8 +11,9 @@ import numpy as np
 from tilegemm import _tilegemm
 from tilegemm._arrays.device_array import DeviceArray
 from tilegemm._devices import Device
-from tilegemm._functions import contraction, einsum, operands
-from tilegemm._functions.contraction import Letters, Term
+from tilegemm._functions import einsum, operands
+from tilegemm._functions.contraction import Letters
+from tilegemm._functions.subscripts import Subscripts
 from tilegemm._integrations import labels
 
 _AxisError = getattr(np, "exceptions", np).AxisError
@@ -155,7 +157,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2, *, device: str | Device | None = No
     """
     x, y = operands.as_operand(a, "a"), operands.as_operand(b, "b")
     of_a, of_b = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
-    summed = [list(side) if np.iterable(side) else [side] for side in (of_a, of_b)]
+    summed = [side if np.iterable(side) else [side] for side in (of_a, of_b)]
     dtype = operands.common_type([x, y], keeps_bfloat16=True)
     return _sum_over(a, b, x, y, summed, dtype, device)
 
@@ -164,20 +166,25 @@ def _sum_over(
     a: Any, b: Any, x: Any, y: Any, axes: Sequence[Sequence[int]], dtype: np.dtype[Any], device: Any
 ) -> Any:
     """`x` and `y` are `a` and `b` as operands."""
-    of_x, of_y = (
-        _with_last(operand.ndim, its_axes)[operand.ndim - len(its_axes) :]
-        for operand, its_axes in zip((x, y), axes, strict=True)
-    )
-    if [x.shape[axis] for axis in of_x] != [y.shape[axis] for axis in of_y]:
-        raise ValueError(
-            f"axes {of_x} of shape {x.shape} cannot be summed with axes {of_y} of shape {y.shape}"
-        )
-    x_letters: Letters = tuple(range(x.ndim))
-    partners = dict(zip(of_y, of_x, strict=True))
-    y_letters: Letters = tuple(partners.get(axis, x.ndim + axis) for axis in range(y.ndim))
+    inputs, output, lengths = _subscripts(x.shape, y.shape, *map(tuple, axes))
     if a is not x and b is not y:
-        labels.require_equal_indexes([a, b], [x_letters, y_letters])
-    lengths = dict(zip(x_letters + y_letters, x.shape + y.shape, strict=True))
+        labels.require_equal_indexes([a, b], inputs)
+    return einsum.evaluate([x, y], inputs, output, lengths, dtype, device)
+
+
+@functools.lru_cache(1024)
+def _subscripts(
+    x: tuple[int, ...], y: tuple[int, ...], x_axes: tuple[int, ...], y_axes: tuple[int, ...]
+) -> Subscripts:
+    of_x, of_y = (
+        _with_last(len(shape), axes)[len(shape) - len(axes) :]
+        for shape, axes in ((x, x_axes), (y, y_axes))
+    )
+    if [x[axis] for axis in of_x] != [y[axis] for axis in of_y]:
+        raise ValueError(f"axes {of_x} of shape {x} cannot be summed with axes {of_y} of shape {y}")
+    x_letters: Letters = tuple(range(len(x)))
+    partners = dict(zip(of_y, of_x, strict=True))
+    y_letters: Letters = tuple(partners.get(axis, len(x) + axis) for axis in range(len(y)))
+    lengths = dict(zip(x_letters + y_letters, x + y, strict=True))
     output = tuple(letter for letter in lengths if letter not in of_x)
-    result = einsum.evaluate([Term(x, x_letters), Term(y, y_letters)], output, dtype, device)
-    return contraction.arranged(result, output, lengths)
+    return Subscripts((x_letters, y_letters), output, lengths)

@@ -3,6 +3,7 @@
 A library is looked up among the modules already loaded: whoever holds its arrays has imported it.
 """
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -124,7 +125,7 @@ def _from_pandas(frame: Any) -> NDArray[Any]:
     if frame.ndim == 1:
         return np.asarray(frame)
     # Asking for the columns' types takes longer than converting a small frame.
-    if frame.size <= _SMALL_FRAME and (array := frame.to_numpy()).dtype != object:
+    if math.prod(frame.shape) <= _SMALL_FRAME and (array := frame.to_numpy()).dtype != object:
         return np.asarray(array)
     column_types = set(frame.dtypes)
     types = [getattr(dtype, "numpy_dtype", dtype) for dtype in column_types]

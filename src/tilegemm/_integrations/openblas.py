@@ -64,7 +64,7 @@ def _restart_procedures() -> list[int]:
     procedures = []
     for library in libraries.lib_controllers:
         names = ("openblas_read_env", "blas_thread_shutdown_")
-        found = [getattr(library.dynlib, name, None) for name in names]
-        if library.threading_layer == "pthreads" and all(found):
+        found = [getattr(library.dynlib, name) for name in names if hasattr(library.dynlib, name)]
+        if library.threading_layer == "pthreads" and len(found) == len(names):
             procedures += [ctypes.cast(x, ctypes.c_void_p).value or 0 for x in found]
     return procedures

@@ -75,19 +75,29 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
     store(reinterpret_cast<std::byte*>(totals + kFirst),
           sum_lanes_of_each<typename K::Isa, lesser(kSums - kFirst, K::kLanes)>(tile + kFirst));
   });
-  const KernelCall local = call;  // Or each store would make the compiler read it again.
-  for (Index r = 0; r < Rows; ++r) {
-    for (Index c = 0; c < Cols; ++c) {
-      Lane total = totals[r * Cols + c];
-      const Index offset = (col + c) * K::kLaneSize;
-      if constexpr (K::kHasCorrections) {
-        total += load<Lane>(a + r * a_stride) + load<Lane>(b + c * b_stride);
-      }
-      if (local.addend != nullptr) {
-        total += load<Lane>(local.addend + (row + r) * local.addend_stride + offset);
-      }
-      store(local.sums + (row + r) * local.sums_stride + offset, total);
+  if constexpr (K::kHasCorrections) {
+    unroll<kSums>(TILEGEMM_UNROLLED(i) {
+      totals[i] += load<Lane>(a + i / Cols * a_stride) + load<Lane>(b + i % Cols * b_stride);
+    });
+  }
+  // Where the rows lie end to end, a constant stride lets the compiler move whole vectors.
+  const auto write = [&](Index addend_stride, Index sums_stride) __attribute__((always_inline)) {
+    if (call.addend != nullptr) {
+      const std::byte* addend = call.addend + row * addend_stride + col * K::kLaneSize;
+      unroll<kSums>(TILEGEMM_UNROLLED(i) {
+        totals[i] += load<Lane>(addend + i / Cols * addend_stride + i % Cols * K::kLaneSize);
+      });
     }
+    std::byte* sums = call.sums + row * sums_stride + col * K::kLaneSize;
+    unroll<Rows>(TILEGEMM_UNROLLED(r) {
+      std::memcpy(sums + r * sums_stride, totals + r * Cols, Cols * K::kLaneSize);
+    });
+  };
+  constexpr Index kRowBytes = Cols * K::kLaneSize;
+  if (call.sums_stride == kRowBytes && call.addend_stride == kRowBytes) {
+    write(kRowBytes, kRowBytes);
+  } else {
+    write(call.addend_stride, call.sums_stride);
   }
 }
 
@@ -95,6 +105,13 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
 template <class K, class R, int Cols>
 void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
   constexpr int kRows = lesser(K::Isa::kTileRows, (K::Isa::kRegisters - Cols - 2) / Cols);
+  // Short lines spend their time on adding up lanes, which is quickest for whole vectors of sums.
+  if constexpr (Cols <= 2 && std::is_same_v<R, PlainReader<K>>) {
+    constexpr int kManyRows = 8 / Cols;
+    for (; call.depth <= 64 && row + kManyRows <= end; row += kManyRows) {
+      dot_product_tile<K, R, kManyRows, Cols>(call, row, col);
+    }
+  }
   for (; row + kRows <= end; row += kRows) dot_product_tile<K, R, kRows, Cols>(call, row, col);
   for (; row + 2 <= end; row += 2) dot_product_tile<K, R, 2, Cols>(call, row, col);
   if (row < end) dot_product_tile<K, R, 1, Cols>(call, row, col);

@@ -91,7 +91,12 @@ struct OuterProductTile {
         Index depth = call.depth;
         if constexpr (Ways > 1) {
           Sums ways[Ways] = {};
+          constexpr Index kStepsAhead = 256;
           for (; depth >= Ways; depth -= Ways) {
+            // One narrow stream of each operand is too few for the processor to run far ahead on.
+            __builtin_prefetch(a + kStepsAhead * K::kLaneSize);
+            __builtin_prefetch(b + kStepsAhead * call.b.stride);
+            __builtin_prefetch(b + (kStepsAhead + Ways / 2) * call.b.stride);
             unroll<Ways>(TILEGEMM_UNROLLED(way) {
               add_terms(ways[way], 1, a, a_stride, b, call.b.stride, tail, [] {});
             });

@@ -1,6 +1,5 @@
 // The second step of planning: the path, and blocks that suit the caches.
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 
 #include "cpu/plan/plan.hpp"
@@ -12,8 +11,10 @@ namespace {
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
   const Index bytes = problem.sum_count() * size_of(plan.total_type);
-  const Index slices =
+  Index slices =
       std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
+  // A few slices go evenly into the usual numbers of threads only if they are a power of two.
+  if (slices < 16) slices = power_of_two_within(slices);
   plan.slice_depth = round_up(greater(ceil_div(problem.k, slices), 1), plan.chunk_depth);
   plan.slices = greater(ceil_div(problem.k, plan.slice_depth), 1);
 }
@@ -28,9 +29,14 @@ bool can_prefetch_b(const Problem& problem, const Profile& profile, const Plan& 
 
 Index stream_depth(const Problem& problem, const Profile& profile, const Plan& plan) {
   if (plan.kernel->group > 1) return 16 * plan.kernel->group;
-  if (!plan.prefetches_b) return profile.stream_depth;
-  // Deep chunks visit the sums less often, which counts for more while the last cache holds `b`.
   const Matrix& b = problem.matrices[kB];
+  if (!plan.prefetches_b) {
+    // Where the second-level cache holds `b`, only visiting the sums counts.
+    const bool is_near =
+        problem.n * problem.k * size_of(b.type) <= profile.level2_bytes && b.row_stride % kKiB != 0;
+    return is_near ? profile.prefetched_stream_depth : profile.stream_depth;
+  }
+  // Deep chunks visit the sums less often, which counts for more while the last cache holds `b`.
   const bool is_huge = size_of(b.type) >= 4 && problem.n * problem.k * size_of(b.type) >= 32 * kMiB;
   return is_huge && b.row_stride % kKiB == 0 ? profile.conflicting_stream_depth
                                              : profile.prefetched_stream_depth;
@@ -94,6 +100,16 @@ Role kernel_addend(const Problem& problem, const Plan& plan) {
   return kOut;
 }
 
+// A packed `a` is read as it lies in memory: each panel is a chunk, and is taken from top to
+// bottom.
+void walk_panels(const Problem& problem, const Profile& profile, Plan& plan) {
+  plan.path = Path::Dot;
+  plan.block_cols = problem.n;
+  plan.chunk_depth = problem.a_panels.cols;
+  plan.strip_rows = 16 * profile.strip_rows;
+  choose_slices(problem, std::clamp(problem.k / 32, Index{256}, kMaxChunkDepth), plan);
+}
+
 void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   const Kernel& kernel = *plan.kernel;
   const Index reals = reals_in(problem.accumulator);
@@ -117,7 +133,9 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
     // Shallow blocks read `b` in long runs, and leave room in the cache for the next.
     plan.prefetches_b = true;
     b_budget = lesser(b_budget, profile.prefetched_b_bytes);
-    depth_limit = std::clamp(b_budget / (problem.n * bytes), round_up(problem.m, 64), Index{1024});
+    depth_limit =
+        std::clamp(b_budget / (problem.n * bytes),
+                   greater(round_up(problem.m, 64), profile.least_prefetched_depth), Index{1024});
   } else {
     // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
     const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
@@ -127,8 +145,6 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   }
   plan.chunk_depth = even_piece(problem.k, lesser(depth_limit, kMaxChunkDepth), depth_step);
 
-  const bool walks_panels = problem.has_packed_a() && !plan.packs_a;
-  if (walks_panels) plan.chunk_depth = problem.a_panels.cols;
   plan.kernel_addend = kernel_addend(problem, plan);
 
   if (!plan.is_dot) {
@@ -155,7 +171,7 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
       plan.loop = kernel.outer.data();
     }
   }
-  plan.strip_rows = walks_panels ? 16 * profile.strip_rows : strip_rows(problem, profile, plan);
+  plan.strip_rows = strip_rows(problem, profile, plan);
 
   // With few sums to hand out, only K can keep many threads busy.
   constexpr Index kFewSums = Index{192} * 192;
@@ -165,11 +181,10 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   // A small triangle has no blocks of equal weight, but its slices are equal.
   constexpr Index kSmallTriangleSide = 256;
   if (plan.mirrors && problem.batch_rank == 0 && problem.m <= kSmallTriangleSide) {
-    const Index slices =
-        std::bit_floor(static_cast<std::size_t>(std::clamp(problem.k / 256, Index{1}, Index{32})));
-    const Index depth = lesser(ceil_div(problem.k, slices), longest_run);
-    plan.chunk_depth = even_piece(depth, plan.chunk_depth, depth_step);
-    choose_slices(problem, problem.k / ceil_div(problem.k, depth), plan);
+    const Index depth = std::clamp(problem.k / 32, Index{256}, longest_run);
+    const Index slices = power_of_two_within(problem.k / depth);
+    plan.chunk_depth = even_piece(ceil_div(problem.k, slices), plan.chunk_depth, depth_step);
+    choose_slices(problem, problem.k / slices, plan);
     return;
   }
   choose_slices(problem,
@@ -185,8 +200,11 @@ void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan)
   // Without this, the result is just as symmetric: all its sums take their terms in one order.
   plan.mirrors = problem.symmetry != Symmetry::None && problem.m >= profile.least_triangle_side &&
                  problem.k >= profile.least_triangle_depth;
-  if (plan.is_dot || !try_stream_path(problem, profile, plan))
+  if (plan.walks_panels(problem)) {
+    walk_panels(problem, profile, plan);
+  } else if (plan.is_dot || !try_stream_path(problem, profile, plan)) {
     choose_blocks(problem, profile, plan);
+  }
   plan.prefetches_out = profile.prefetches_out &&
                         problem.sum_count() * size_of(plan.total_type) > profile.level2_bytes;
 }

@@ -42,8 +42,7 @@ void estimate_cycles(const Problem& problem, const Profile& profile, Method& met
   } else if (method.is_dot) {
     const double sum =
         profile.load_bound_slowness * as_double(round_up(depth, kernel.vector_lanes)) / rate;
-    const Index reductions =
-        problem.has_packed_a() && !method.packs_a ? problem.k / problem.a_panels.cols : 1;
+    const Index reductions = method.walks_panels(problem) ? problem.k / problem.a_panels.cols : 1;
     method.arithmetic_cycles =
         as_double(problem.m * cols) * (sum + profile.lane_reduction * as_double(reductions));
   } else {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/plan/plan.hpp"
+#include "cpu/plan/tiny.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -75,7 +76,7 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
   std::span<const Loop> loops = is_dot ? kernel.dot : kernel.outer;
   if (wanted == Wanted::Strided) loops = {kernel.strided, 1};
   Method method{.kernel = &kernel, .loop = loops.data(), .is_dot = is_dot};
-  method.is_lone_tile = problem.m == 1 && problem.n * reals_in(kernel.sum) <= kernel.vector_lanes;
+  method.is_lone_tile = is_lone_tile(kernel, problem.m, problem.n);
   method.packs_a = !reads_unpacked(problem, method, loops[0], kA);
   method.packs_b = !reads_unpacked(problem, method, loops[0], kB);
   // With more rows, widening `b` once costs less than widening it for each tile.
@@ -101,12 +102,26 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
 }  // namespace
 
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
-  Plan best{method_with(problem, profile, *first_kernel(problem, kernels, profile, Wanted::Outer),
-                        Wanted::Outer)};
+  const Kernel& exact = *first_kernel(problem, kernels, profile, Wanted::Outer);
+  const auto& matrices = problem.matrices;
+  const bool is_plain =
+      problem.batch_rank == 0 && !problem.has_packed_a() && !problem.has_packed_b();
+  const Loop* tiny =
+      is_plain && problem.leaves_sums_alone() && problem.result == problem.accumulator
+          ? tiny_loop(exact,
+                      {problem.m, problem.n, problem.k, matrices[kA], matrices[kB], matrices[kOut]})
+          : nullptr;
+  Plan best{tiny != nullptr ? Method{.kernel = &exact,
+                                     .loop = tiny,
+                                     .is_dot = tiny != exact.outer.data(),
+                                     .is_lone_tile = is_lone_tile(exact, problem.m, problem.n),
+                                     .writes_out_directly = true}
+                            : method_with(problem, profile, exact, Wanted::Outer)};
 
   constexpr Index kTinySide = 32;
-  const bool is_tiny = problem.batch_rank == 0 && (problem.m | problem.n | problem.k) < kTinySide;
-  if (is_tiny && best.needs_no_scratch()) {
+  const bool has_tiny_sides =
+      problem.batch_rank == 0 && (problem.m | problem.n | problem.k) < kTinySide;
+  if (tiny != nullptr || (has_tiny_sides && best.needs_no_scratch())) {
     best.path = Path::Small;
     best.chunk_depth = best.slice_depth = problem.k;
     best.block_rows = best.strip_rows = problem.m;

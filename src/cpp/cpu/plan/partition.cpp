@@ -56,10 +56,11 @@ void partition(const Problem& problem, const Profile& profile, int max_threads, 
       const Index cols = lesser(round_up(ceil_div(problem.n, across), tile_cols), problem.n);
       const Index columns_of_blocks = products * ceil_div(problem.n, cols);
       const Index least_down = ceil_div(problem.m, tallest(cols));
-      const Index most_down = plan.path == Path::Stream
-                                  ? least_down
-                                  : lesser(least_down + ceil_div(8 * threads, columns_of_blocks),
-                                           ceil_div(problem.m, tile_rows));
+      const Index most_down =
+          plan.path == Path::Stream || (plan.walks_panels(problem) && products >= threads)
+              ? least_down
+              : lesser(least_down + ceil_div(8 * threads, columns_of_blocks),
+                       ceil_div(problem.m, tile_rows));
       for (Index down = least_down; down <= most_down; down += 1 + down / 16) {
         const Index rows = lesser(round_up(ceil_div(problem.m, down), tile_rows), problem.m);
         const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);

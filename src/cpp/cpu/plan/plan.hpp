@@ -42,6 +42,10 @@ struct Method {
 
   [[nodiscard]] bool is_strided() const { return loop != nullptr && loop == kernel->strided; }
 
+  [[nodiscard]] bool walks_panels(const Problem& problem) const {
+    return problem.has_packed_a() && !packs_a;
+  }
+
   // Null if the loop reads the operand just as it lies.
   [[nodiscard]] const Packer* packer(Role role) const {
     const Input& input = role == kA ? loop->a : loop->b;

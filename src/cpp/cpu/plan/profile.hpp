@@ -40,6 +40,7 @@ struct Profile {
   Index least_triangle_depth = 16;
   Index strip_rows = 48;
   Index most_b_bytes = 512 * kKiB;  // Of a block of `b`; twice this if `a` is packed too.
+  Index least_prefetched_depth = 64;
   Index prefetched_b_bytes = 256 * kKiB;
 
   // Rows of `b` that the stream path reads side by side. Rows a power of two apart share a cache

@@ -117,7 +117,7 @@ class Tasks {
     const Index b_bytes = buffer_bytes(kB, plan_.block_cols);
     const Index sum_rows = has_many_chunks() ? plan_.block_rows : plan_.strip_rows;
     const Index sum_bytes =
-        plan_.keeps_sums(problem_.k) ? sum_rows * plan_.block_cols * sum_size_ : 0;
+        plan_.keeps_sums(problem_.k) ? sum_rows * (plan_.block_cols * sum_size_ + kCacheLine) : 0;
     const Index widening_bytes =
         widens_sums() ? plan_.strip_rows * plan_.block_cols * 2 * sum_size_ : 0;
     Scratch scratch(Scratch::footprint(a_bytes) + Scratch::footprint(b_bytes) +
@@ -200,12 +200,16 @@ class Tasks {
     const bool sums_go_to_out =
         plan_.kernel_finishes() || (plan_.out_can_hold_sums && row_bytes >= 8 * kCacheLine);
 
+    // Rows a power of two apart would share a cache set, each time that a chunk visits them.
+    const bool pads = has_many_chunks() && row_bytes % kKiB == 0 && !widens_sums();
+    const Index pitch = row_bytes + (pads ? kCacheLine : 0);
+
     KernelCall call = chunk.call;
-    call.addend_stride = row_bytes;
+    call.addend_stride = pitch;
     for (Index strip = first; strip < end; strip += plan_.strip_rows) {
       const Index row = place.row + strip;
-      std::byte* running = has_many_chunks() ? chunk.sums + strip * row_bytes : worker.sums;
-      Matrix sums = Matrix::rows_at(running, row_bytes, plan_.total_type);
+      std::byte* running = has_many_chunks() ? chunk.sums + strip * pitch : worker.sums;
+      Matrix sums = Matrix::rows_at(running, pitch, plan_.total_type);
       if (chunk.is_last && plan_.slices > 1) {
         sums = slice_sums_.of(place.item, place.slice).at(row, place.col);
       } else if (chunk.is_last && sums_go_to_out) {

@@ -12,9 +12,6 @@ constexpr Index kTinySide = 16;
 Index power_of_two_from(Index count) {
   return static_cast<Index>(std::bit_ceil<std::size_t>(count));
 }
-Index power_of_two_within(Index count) {
-  return static_cast<Index>(std::bit_floor<std::size_t>(greater(count, 1)));
-}
 
 // A part is up to `MostRows` rows by four columns. If `DividesK`, several threads may share one.
 template <Index MostRows, bool DividesK>
