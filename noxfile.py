@@ -100,7 +100,9 @@ def lint(session: nox.Session) -> None:
 def tidy(session: nox.Session) -> None:
     """clang-tidy, on each file that this machine's build compiles."""
     session.install("clang-tidy==23.*", "ninja", *PROJECT["build-system"]["requires"])
-    folder = cmake(session, "tidy", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    # Clang does not know the GCC flag that the second option leaves out.
+    options = ("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DHAS_STRINGOP_STRATEGY=OFF")
+    folder = cmake(session, "tidy", *options)
     session.run("cmake", "--build", folder, "--target", "shaders", silent=True, external=True)
     session.run("run-clang-tidy.py", "-quiet", "-p", folder, "/src/cpp/|vulkan_runtime.dir")
 

@@ -1,5 +1,10 @@
 # The native half of accelerate(): what stands in for NumPy's matmul, dot and inner.
 
+cdef extern from "<cfenv>":
+    int FE_UNDERFLOW
+    int fetestexcept(int)
+    int feclearexcept(int)
+
 cnp.import_umath()
 
 
@@ -53,6 +58,11 @@ cdef object serve_dot(a, b, out, bint trans_b):
     else:
         with nogil:
             is_done = native.serve(call)
+    # NumPy's dot reports underflow itself, where a ufunc's loop leaves that to its caller.
+    if fetestexcept(FE_UNDERFLOW):
+        feclearexcept(FE_UNDERFLOW)
+        # An `out` that was written is not an input, so NumPy can start again.
+        is_done = is_done and np.geterr()["under"] == "ignore"
     return out if is_done else None
 
 
@@ -110,7 +120,8 @@ cdef class StandIn:
         for cell in getattr(self.public, "__closure__", None) or ():
             if cell.cell_contents is old:
                 cell.cell_contents = new
-        # Later it is an object with the code in a field, which only its value identifies.
+        # Later it is a C object that points to its code. NumPy does not publish where, so its
+        # fields are searched for that pointer, which is then replaced.
         cdef PyObject** fields = <PyObject**><PyObject*>self.public
         for index in range(type(self.public).__basicsize__ // sizeof(PyObject*)):
             if fields[index] == <PyObject*>old:

@@ -122,6 +122,8 @@ cdef object evaluate(
     elif out is None:
         out = new_host_array(call.out, result_type, call.result_bytes)
         call.out.address = <Index>cnp.PyArray_DATA(<cnp.ndarray>out)
+    elif not cnp.PyArray_Check(out) and not isinstance(out, DeviceView):
+        torch_tensors.note_write(out)
     # Letting go of the interpreter's lock would cost a brief call more than it frees.
     if native.is_brief(call):
         native.gemm(call)

@@ -78,16 +78,14 @@ def _bench(arguments: argparse.Namespace, console: Console) -> None:
         report.write_plot(measured, arguments.plot)
 
 
-def _run_program(arguments: argparse.Namespace) -> None:
-    is_module = arguments.module is not None
+def _run_program(arguments: argparse.Namespace, _: Console) -> None:
     words = [*(arguments.module or ()), *arguments.script]
     if words[:1] == ["--"]:
         del words[0]
     if not words:
         _parser().error("run needs a script, or -m and a module")
-    if not is_module and not Path(words[0]).exists():
-        _parser().error(f"there is no file {words[0]!r}")
-    _run.run(words[0], words[1:], is_module=is_module, reports=arguments.report)
+    _tilegemm.cpu_kernel()  # Refuses a bad TILEGEMM_CPU_KERNEL before the program has started.
+    _run.run(["--" if arguments.module is None else "-m", *words], reports=arguments.report)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -129,9 +127,6 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
-    if arguments.run is _run_program:
-        _run_program(arguments)  # The program's own errors must reach its user as they are.
-        return
     try:
         arguments.run(arguments, Console(markup=False, emoji=False, highlight=False))
     except (ValueError, OSError, tilegemm.DeviceError, runner.WrongResult) as error:

@@ -81,11 +81,12 @@ def test_a_subnormal_bfloat16_is_found_in_any_column(cpu):
 @pytest.mark.parametrize(
     ("dtype", "shape", "limits", "is_resident", "order"),
     sweep(
-        [("c8", (2, 9, 21), {}, True, "F"), ("f4", (130, 530), {"buffer_range": 2**19}, True, "C")],
+        [("c8", (2, 9, 21), {}, True, "F"), ("c8", (20, 150), {"buffer_range": 2**16}, True, "C")],
         [
             ("c16", (70, 150), {"buffer_range": 2**16}, True, "F"),
             ("c8", (70, 150), {"buffer_range": 2**16}, False, "C"),
-            ("f2", (9000, 300), {}, False, "C"),
+            ("f2", (4200, 1100), {}, False, "C"),
+            ("f4", (800, 1100), {"buffer_range": 2**22}, True, "C"),
         ],
     ),
     ids=str,

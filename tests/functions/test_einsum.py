@@ -90,6 +90,15 @@ def test_options():
     assert_array_equal(out, a @ b.T)
 
 
+def test_a_sum_is_never_a_view():
+    a = np.ones((3, 1))
+    assert not np.shares_memory(tg.einsum("ij->i", a), a)
+
+
+def test_a_sum_of_no_terms_is_zero():
+    assert_array_equal(tg.einsum("ij,jk->i", np.full((2, 2), np.inf), np.ones((2, 0))), [0, 0])
+
+
 def test_float16_is_rounded_once():
     big, small = np.full((2, 2), 300, "f2"), np.full((2, 2), 2.0**-10, "f2")
     path = [(0, 1), (0, 1)]

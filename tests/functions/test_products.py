@@ -47,8 +47,17 @@ def test_every_pair_of_types(name):
         assert_same(name, *(whole_numbers(rng, (3, 3), dtype) for dtype in types))
 
 
+def test_dask_arrays_of_unknown_length():
+    z = da.ones((4, 4), chunks=2)
+    filtered = z[z[:, 0] > 0]
+    assert_array_equal(tg.dot(filtered, z).compute(), np.full((4, 4), 4))
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        tg.einsum("ij,jk", filtered, z)
+
+
 def test_bfloat16():
     x = np.ones((2, 2), BFLOAT16)
+    assert_same("matmul", x, np.ones(2), dtype="i4", casting="unsafe")
     assert [f(x, x).dtype for f in (tg.matmul, tg.dot)] == [
         f(x, x).dtype for f in (np.matmul, np.dot)
     ]
@@ -94,6 +103,7 @@ def test_dots_out():
     assert_same("dot", a, a, out=np.zeros((2, 3, 2, 3)))
     assert_same("dot", a[0, 0], a[0, 0], out=np.zeros(()))
     assert tg.dot(a, a).flags.c_contiguous
+    assert tg.tensordot(a.T, a, 1).flags.c_contiguous
 
 
 def test_tensordots_axes():

@@ -1,8 +1,10 @@
 """accelerate(), and `tilegemm run`."""
 
+import os
 import pickle
 import subprocess
 import sys
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -109,9 +111,15 @@ def test_errors_and_subclasses_are_numpys(function):
 @pytest.mark.parametrize("function", [np.matmul, np.dot], ids=lambda f: f.__name__)
 def test_floating_point_errors_are_numpys(function, dtype):
     big, infinite = (np.full((3, 5), value, dtype) for value in (np.finfo(dtype).max, np.inf))
+    tiny = np.full((16, 16), np.finfo(dtype).tiny * (dtype != "f2"), dtype)
 
     def outcomes():
-        for a, b in ((big, big.T), (infinite, np.ones((5, 3), dtype)), (infinite, 0 * big.T)):
+        for a, b in (
+            (big, big.T),
+            (infinite, np.ones((5, 3), dtype)),
+            (infinite, 0 * big.T),
+            (tiny, tiny.T),
+        ):
             try:
                 with np.errstate(all="raise"):
                     yield repr(function(a, b))
@@ -285,6 +293,30 @@ def test_run(tmp_path, program):
     assert "did 1 products" in done.stderr
     assert "7 of 20x40x30 float32 1" in " ".join(done.stderr.split())
     assert run(tmp_path, *program).stderr == ""
+
+
+def test_run_starts_a_program_as_python_does(tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("mark = 'theirs'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    monkeypatch.delenv("TILEGEMM_NUM_THREADS", raising=False)
+    (tmp_path / "main.py").write_text(
+        textwrap.dedent("""
+            import atexit, multiprocessing, os, pickle, sitecustomize
+            os.environ["OMP_NUM_THREADS"] = "7"
+            import tilegemm, numpy
+            def served(_):
+                numpy.ones(2) @ numpy.ones(2)
+                return tilegemm._tilegemm.served_products()
+            if __name__ == "__main__":
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    print(served(0), *pool.map(served, [0]), tilegemm.get_num_threads())
+                print(sitecustomize.mark, os.path.isabs(__file__))
+                atexit.register(lambda: print(pickle.loads(pickle.dumps(served)) is served))
+        """)
+    )
+    done = run(tmp_path, "main.py")
+    assert (done.stdout.split(), done.stderr) == (["1", "1", "7", "theirs", "True", "True"], "")
 
 
 def test_run_leaves_errors_to_the_program(tmp_path):

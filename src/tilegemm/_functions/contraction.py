@@ -157,12 +157,14 @@ def _layout_of(term: Term) -> _Layout:
 
 
 class _Side(NamedTuple):
-    """How an operand becomes a batch of matrices whose rows run along K, or their transposes."""
+    """How an operand becomes a batch of matrices: it is transposed to `order`, copied if need be,
+    and reshaped to `shape`."""
 
     order: tuple[int, ...]
     is_copied: bool
     shape: tuple[int, ...]
     is_transposed: bool
+    """Whether K is then the last axis but one, rather than the last."""
 
     def matrices(self, x: Any) -> Any:
         if isinstance(x, _tilegemm.Weights):
@@ -250,6 +252,7 @@ def _choose_rows(
     runs = side.runs(everything) or [[]]
     rows = runs[-1] if fastest and fastest[0] in own else max(runs[::-1], key=side.length)
     work = side.length(rows) * side.length(depth) * other_rows
+    # A copy pays if the matrices would be very low, or have no axis that is contiguous in memory.
     is_too_low = len(runs) > 1 and side.length(rows) < _ENOUGH_ROWS and other_rows > 8
     is_gathered = work > _TINY_PRODUCT and not set(fastest) & {*rows, *depth}
     return (everything, True) if is_too_low or is_gathered else (rows, False)

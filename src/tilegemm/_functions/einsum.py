@@ -36,12 +36,15 @@ def einsum(
     """
     text, given = subscripts.split_arguments(arguments)
     arrays = [operands.as_operand(x, "an operand") for x in given]
-    inputs, output, lengths = subscripts.parse(text, tuple([x.shape for x in arrays]))
+    inputs, output, lengths = subscripts.parse(text, tuple(map(operands.known_shape, arrays)))
     if any(map(operator.is_not, given, arrays)):
         labels.require_equal_indexes(given, inputs)
 
     target = None if out is None else operands.as_out(out)
-    if dtype is None:
+    is_view = len(arrays) == 1 and len(output) == len(lengths)
+    if dtype is None and is_view and target is None:
+        result_type = operands.dense(arrays[0]).dtype
+    elif dtype is None:
         result_type = operands.common_type(arrays if target is None else [*arrays, target])
     else:
         result_type = _tilegemm.read_dtype(dtype)
@@ -49,14 +52,21 @@ def einsum(
         arrays = operands.cast_operands(arrays, result_type, casting)
     if target is not None:
         operands.require_cast(result_type, target.dtype, casting, "the result")
-        if target.shape != (shape := tuple(lengths[letter] for letter in output)):
+        shape = tuple(lengths[letter] for letter in output)
+        if target.ndim != len(shape) or np.broadcast_shapes(shape, target.shape) != target.shape:
             raise ValueError(f"out has shape {target.shape}, but the result has {shape}")
 
     result = evaluate(arrays, inputs, output, lengths, result_type, device, optimize)
     if target is not None:
         operands.assign(target, result)
         return out
-    if result.dtype != result_type and not np.can_cast(result.dtype, result_type, "equiv"):
+    # A sum over axes of length 1 computes nothing, but must not be a view either.
+    sums_nothing = (
+        len(arrays) == 1
+        and not is_view
+        and all(n == 1 for letter, n in lengths.items() if letter not in output)
+    )
+    if sums_nothing or result.dtype != result_type:
         result = operands.copy_of(result, result_type)
     result = operands.in_order(result, order, arrays)
     return result[()] if isinstance(result, np.ndarray) and not output else result
@@ -71,6 +81,14 @@ def evaluate(
     device: Any,
     optimize: Any = False,
 ) -> Any:
+    if device is not None:
+        _tilegemm.device_index(device)
+    if len(arrays) > 1 and 0 in lengths.values():
+        # The result is empty or a sum of no terms, whatever infinities the other operands hold.
+        arrays = [
+            np.broadcast_to(np.zeros((), x.dtype), x.shape) if isinstance(x, np.ndarray) else x
+            for x in arrays
+        ]
     if len(arrays) == 2 and type(optimize) is bool:
         result = contraction.contract_plain(arrays[0], arrays[1], inputs, output, dtype, device)
         if result is not None:
@@ -115,7 +133,7 @@ def _path(terms: list[Term], output: Letters, optimize: Any) -> list[tuple[int, 
         if count != 1:
             raise RuntimeError(f"the path leaves {count} operands, where it must leave one")
         return steps
-    method = optimize[0] if isinstance(optimize, (list, tuple)) else optimize
+    method = optimize[0] if isinstance(optimize, (list, tuple)) and optimize else optimize
     if method is None or isinstance(method, (bool, np.bool_)):
         method = "optimal" if len(terms) <= _MOST_FOR_BEST_ORDER else "greedy"
     if not _is_method(method):

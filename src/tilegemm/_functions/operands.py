@@ -1,5 +1,7 @@
 """What NumPy's functions need to do to an operand of any kind that gemm takes."""
 
+import math
+import typing
 from typing import Any
 
 import numpy as np
@@ -25,9 +27,20 @@ def as_operand(x: Any, name: str) -> Any:
     return foreign.as_numpy(x, name)
 
 
+def known_shape(x: Any) -> tuple[int, ...]:
+    shape: tuple[int, ...] = x.shape
+    if type(x) is not np.ndarray and any(map(math.isnan, shape)):
+        raise ValueError(
+            f"a Dask array of shape {shape} cannot be reshaped; call compute_chunk_sizes()"
+        )
+    return shape
+
+
 def as_out(out: Any) -> NDArray[Any] | DeviceArray:
     if torch_tensors.is_tensor(out):
-        return torch_tensors.for_writing(out)
+        array = torch_tensors.for_writing(out)
+        torch_tensors.note_write(out)
+        return array
     if isinstance(out, DeviceArray):
         return out
     if not isinstance(out, np.ndarray):
@@ -49,13 +62,18 @@ def types_of(operands: list[Any]) -> list[np.dtype[Any]]:
     return types
 
 
+def _as_built_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """NumPy's rules do not know that bfloat16 is floating."""
+    return np.dtype(np.float32) if dtype.kind == "V" else dtype
+
+
 def common_type(operands: list[Any], *, keeps_bfloat16: bool = False) -> np.dtype[Any]:
     first: Any = getattr(operands[0], "dtype", None)
     if first in _NATIVE_FLOATS and all(getattr(x, "dtype", None) is first for x in operands):
-        return np.dtype(first)
+        return typing.cast("np.dtype[Any]", first)
     types = types_of(operands)
     if not keeps_bfloat16 or len(set(types)) > 1:
-        types = [np.dtype(np.float32) if dtype.kind == "V" else dtype for dtype in types]
+        types = list(map(_as_built_in, types))
     return np.result_type(*types)
 
 
@@ -66,10 +84,11 @@ def require_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any, wha
 
 def cast_operands(operands: list[Any], dtype: np.dtype[Any], casting: Any) -> list[Any]:
     """gemm widens as it reads, so only a cast that may change a value takes a copy."""
+    if dtype.kind in "biu":
+        operands = [dense(x) if isinstance(x, QuantizedMatrix) else x for x in operands]
     for x in operands:
-        for source in types_of([x]):
-            if not isinstance(x, QuantizedMatrix):
-                require_cast(source, dtype, casting, "an operand")
+        if not isinstance(x, QuantizedMatrix):
+            require_cast(types_of([x])[0], dtype, casting, "an operand")
     return [
         x
         if isinstance(x, QuantizedMatrix) or np.can_cast(types_of([x])[0], dtype)
@@ -102,7 +121,9 @@ def assign(target: Any, source: Any) -> None:
     """Casts whatever that takes: the caller has checked its own rule."""
     if foreign.is_dask(source):
         raise ValueError("out cannot receive a lazy result; use dask.array.store on it")
-    if source.dtype.kind != "V" and not np.can_cast(source.dtype, target.dtype, "same_kind"):
+    if source.dtype != target.dtype and not np.can_cast(
+        common_type([source]), _as_built_in(target.dtype), "same_kind"
+    ):
         target[...] = np.asarray(source)
         return
     if source.ndim == target.ndim > 2:
@@ -126,6 +147,8 @@ def in_order(result: Any, order: str | None, operands: list[Any]) -> Any:
     if order == "A":
         is_fortran = all(isinstance(x, np.ndarray) and x.flags.fnc for x in operands)
         order = "F" if is_fortran else "C"
+    if order == "C" and isinstance(result, np.ndarray) and result.flags.c_contiguous:
+        return result
     turned = result.T if order == "F" else result
     if not is_c_contiguous(turned):
         turned = copy_of(turned)

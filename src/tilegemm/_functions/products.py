@@ -51,6 +51,9 @@ def matmul(
     is_plain = out is None and axes is None and dtype is None and casting == "same_kind"
     if is_plain and order == "K" and (known := _known_type(x1, x2)) is not None:
         return _tilegemm.gemm(x1, x2, dtype=known, device=device)
+    if out is Ellipsis:
+        result = matmul(x1, x2, axes=axes, casting=casting, order=order, dtype=dtype, device=device)
+        return np.asarray(result) if isinstance(result, np.generic) else result
     if isinstance(out, tuple):
         [out] = out
     arrays = [operands.as_operand(x1, "x1"), operands.as_operand(x2, "x2")]
@@ -108,8 +111,9 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Any:
     """`numpy.transpose`, for every operand that `gemm` takes. With it, opt_einsum can use
     ``backend="tilegemm"``."""
     a = operands.as_operand(a, "a")
-    order = list(range(a.ndim))[::-1] if axes is None else _with_last(a.ndim, axes)
-    if axes is not None and len(axes) != a.ndim:
+    listed = range(a.ndim)[::-1] if axes is None else np.atleast_1d(axes).tolist()
+    order = _with_last(a.ndim, listed)
+    if len(listed) != a.ndim:
         raise ValueError(f"the axes {axes} do not fit an array of shape {a.shape}")
     if isinstance(a, _tilegemm.Weights) and order == sorted(order):
         return a
@@ -129,6 +133,8 @@ def dot(a: Any, b: Any, out: Any = None, *, device: str | Device | None = None) 
     x, y = operands.as_operand(a, "a"), operands.as_operand(b, "b")
     dtype = operands.common_type([x, y], keeps_bfloat16=True)
     summed = ([x.ndim - 1], [max(y.ndim - 2, 0)]) if x.ndim and y.ndim else ([], [])
+    if out is None and x.ndim > 0 and 0 < y.ndim <= 2:
+        return _tilegemm.gemm(a, b, dtype=dtype, device=device)
     if out is None:
         result = operands.in_order(_sum_over(a, b, x, y, summed, dtype, device), "C", [])
         return result[()] if isinstance(result, np.ndarray) and result.ndim == 0 else result
@@ -159,14 +165,14 @@ def tensordot(a: Any, b: Any, axes: Any = 2, *, device: str | Device | None = No
     of_a, of_b = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     summed = [side if np.iterable(side) else [side] for side in (of_a, of_b)]
     dtype = operands.common_type([x, y], keeps_bfloat16=True)
-    return _sum_over(a, b, x, y, summed, dtype, device)
+    return operands.in_order(_sum_over(a, b, x, y, summed, dtype, device), "C", [])
 
 
 def _sum_over(
-    a: Any, b: Any, x: Any, y: Any, axes: Sequence[Sequence[int]], dtype: np.dtype[Any], device: Any
+    a: Any, b: Any, x: Any, y: Any, axes: Sequence[Iterable[int]], dtype: np.dtype[Any], device: Any
 ) -> Any:
     """`x` and `y` are `a` and `b` as operands."""
-    inputs, output, lengths = _subscripts(x.shape, y.shape, *map(tuple, axes))
+    inputs, output, lengths = _subscripts(*map(operands.known_shape, (x, y)), *map(tuple, axes))
     if a is not x and b is not y:
         labels.require_equal_indexes([a, b], inputs)
     return einsum.evaluate([x, y], inputs, output, lengths, dtype, device)

@@ -33,11 +33,13 @@ def for_writing(tensor: Any) -> NDArray[Any]:
         raise TypeError(f"out is on {tensor.device}; only a CPU tensor can receive the result")
     if tensor.is_conj() or tensor.is_neg():
         raise ValueError("out is a lazily conjugated or negated view; pass the tensor behind it")
-    array = _view(_detached(tensor, "out"))
-    # A gradient that still needs the old values then fails, where it would have been wrong.
+    return _view(_detached(tensor, "out"))
+
+
+def note_write(tensor: Any) -> None:
+    """A gradient that still needs the old values then fails, where it would have been wrong."""
     if not tensor.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(tensor)
-    return array
 
 
 def _detached(tensor: Any, name: str) -> Any:

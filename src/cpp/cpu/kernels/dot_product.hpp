@@ -28,7 +28,7 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
     unroll<Cols>(TILEGEMM_UNROLLED(c) {
       if constexpr (c % kReals == 0) {
         b_cols[c] = K::template read<masked()>(b + c / kReals * b_stride, lanes);
-      } else {
+      } else if constexpr (kReals == 2) {
         b_cols[c] = K::swap_parts(b_cols[c - 1]);
       }
     });

@@ -63,7 +63,7 @@ struct KernelCall {
   // Sums whose row is past their column, in elements, by more than this need not be written.
   Index diagonal = kNoDiagonal;
 
-  // Those that are wanted, in the columns up to `end`.
+  // How many rows have sums that are wanted in the columns before `end`.
   [[nodiscard]] TILEGEMM_INLINE Index rows_before(Index end) const {
     return lesser(rows, end + diagonal);
   }
@@ -173,7 +173,7 @@ struct Kernel {
   [[nodiscard]] TILEGEMM_INLINE DType element_of(Role role) const {
     return role == kA && has_real_a ? real_type(element) : element;
   }
-  // Elements, where `tile_cols` counts lanes.
+  // The columns of `b` in a tile. Each complex one takes two of `tile_cols`.
   [[nodiscard]] TILEGEMM_INLINE Index panel_width() const {
     return is_complex(sum) ? tile_cols / 2 : tile_cols;
   }

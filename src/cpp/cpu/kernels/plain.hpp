@@ -28,7 +28,7 @@ struct Plain {
   }
 };
 
-// Half the work of making `a` complex.
+// A real `a` needs half the multiplications that it would as a complex one.
 template <class Isa, class Lane, DType Type>
 struct RealByComplex {
   using K = ComplexLanes<Isa, Lane, real_type(Type), 1>;

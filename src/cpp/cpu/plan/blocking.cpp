@@ -178,7 +178,7 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums) &&
                             total_cycles(problem, profile, plan) >= 2 * profile.thread_cycles;
   const Index longest_run = 2048 * plan.chunk_depth;
-  // A small triangle has no blocks of equal weight, but its slices are equal.
+  // The few blocks of a small triangle would differ in their work, so threads share its K instead.
   constexpr Index kSmallTriangleSide = 256;
   if (plan.mirrors && problem.batch_rank == 0 && problem.m <= kSmallTriangleSide) {
     const Index depth = std::clamp(problem.k / 32, Index{256}, longest_run);
@@ -197,7 +197,7 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
 }  // namespace
 
 void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan) {
-  // Without this, the result is just as symmetric: all its sums take their terms in one order.
+  // A product too small to mirror is just as symmetric: all its sums take their terms in one order.
   plan.mirrors = problem.symmetry != Symmetry::None && problem.m >= profile.least_triangle_side &&
                  problem.k >= profile.least_triangle_depth;
   if (plan.walks_panels(problem)) {

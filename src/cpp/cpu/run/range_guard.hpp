@@ -18,8 +18,8 @@ class RangeGuard {
   RangeGuard(const Problem& problem, const Plan& plan)
       : plan_(plan), trusts_large_sums_(problem.n <= 32 && problem.k >= 128) {}
 
-  // Each row of `a` is visited for every block of columns. The call `has_sums` once the kernel has
-  // run on it.
+  // Each row of `a` is visited for every block of columns. `has_sums` says whether the kernel has
+  // already run on the call.
   void check_a(const KernelCall& call, bool is_first_visit, bool has_sums);
   void check_b(const KernelCall& call);
 

@@ -20,7 +20,7 @@ class SliceSums {
         memory_(plan.slices * slice_bytes_),
         sums_(Matrix::rows_at(memory_.take(0), problem.n * size_of(plan.total_type),
                               plan.total_type)) {
-    // Blocks below the diagonal are skipped, and yet added up.
+    // Blocks below the diagonal are never computed, but `finish` reads their sums.
     if (plan.mirrors && (plan.block_cols < problem.n) && slice_bytes_ > 0)
       std::memset(sums_.data(), 0, plan.slices * slice_bytes_);
   }

@@ -56,7 +56,7 @@ bool should_mirror(const Problem& problem, const Gpu& gpu, const Plan& plan) {
   // Skipping tiles saves time only if they would have waited for each other.
   const Index tiles = problem.batch_count() * plan.slices * (problem.m / plan.constant(TILE_M)) *
                       (problem.n / plan.constant(TILE_N));
-  return plan.family->is_tiled && problem.m >= 4 * plan.constant(TILE_N) &&
+  return plan.family->is_tiled && problem.m >= 8 * plan.constant(TILE_N) &&
          tiles > 2 * gpu.compute_units &&
          as_double(problem.k) >= gpu.profile.least_triangle_depth * plan.speed;
 }

@@ -47,7 +47,7 @@ struct Profile {
   Index gemv_rows = 4;                // Past this a tile is faster.
   Index threads_per_unit = 1024;      // That keep its memory busy.
   double matrix_unit_speedup = 4;     // Over float32 arithmetic.
-  double least_triangle_depth = 128;  // Of float32. With less, mirroring costs more than it saves.
+  double least_triangle_depth = 768;  // Of float32. With less, mirroring costs more than it saves.
   double realign_work_per_unit =
       0x1p24;  // The fewest multiply-adds that repay aligning an operand.
   // The most in one submission: well under a second, as desktops reset a GPU that is busy for two.
