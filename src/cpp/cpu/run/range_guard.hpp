@@ -5,12 +5,13 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 
 #include "cpu/plan/plan.hpp"
 
 namespace tilegemm::cpu {
 
-struct OutOfKernelRange {};
+struct OutOfKernelRange : std::exception {};
 
 // Its checks throw OutOfKernelRange, and may be made on any thread.
 class RangeGuard {

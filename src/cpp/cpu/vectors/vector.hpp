@@ -59,7 +59,6 @@ TILEGEMM_INLINE constexpr void unroll(const Body& body) {
   }(std::make_integer_sequence<int, Count>{});
 }
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a parameter.
 #define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
 
 // Adds the two halves of the vector until it has only `Lanes` lanes.
