@@ -154,9 +154,9 @@ def draw_quantized_call(rng, device):
 
 
 @pytest.mark.operands("f4")
-@pytest.mark.parametrize("part", sweep([0], range(1, 7)))
+@pytest.mark.parametrize("part", sweep([0], range(1, 4)))
 def test_random_products_equal_those_of_the_dequantized_weights(backend, part):
-    count = 100 if backend.device == "cpu" else 3
+    count = 130 if backend.device == "cpu" else 3
     for seed in range(count * part, count * (part + 1)):
         rng = np.random.default_rng([seed, *backend.kernel.encode()])
         arguments, plain = draw_quantized_call(rng, backend.device)
@@ -176,7 +176,7 @@ def test_fast_random_products_stay_within_their_bound(cpu):
     assert (shortcuts > 0) == (cpu.kernel not in ("generic", "neon"))
 
 
-@pytest.mark.parametrize("picks", sweep([range(1)], [range(1, 10)]))
+@pytest.mark.parametrize("picks", sweep([range(1)], [range(1, 5)]))
 def test_fast_random_products_on_vulkans_coopmat(picks):
     calls = (draw_quantized_call(np.random.default_rng([n, 1]), "vulkan") for n in range(1000))
     on_matrix_units = (

@@ -148,7 +148,8 @@ def test_under_a_memory_cap():
                     outcomes.add(f"{name}:refused")
             resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
         print(*sorted(outcomes))
-    """
+    """,
+        OPENBLAS_THREAD_TIMEOUT="28",  # Or ending its threads would free their stacks for us.
     )
     assert printed == "huge:refused small:600.0 small:refused"
 

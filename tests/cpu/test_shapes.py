@@ -18,7 +18,9 @@ def test_each_axis_off_the_tile_alone(backend, axis, lengths):
     rng = np.random.default_rng(axis)
     few_rows = backend.kernel == "gemv"
     dtype = backend.real
-    for size in lengths:
+    # A software device compiles for seconds, so it gets every fourth length.
+    is_slow = backend.device != "cpu" and tg.devices()[1].kind == "software"
+    for size in lengths[::4] if is_slow else lengths:
         sizes = [4 if few_rows else 128, 128, 128]
         sizes[axis] = size
         m, n, k = sizes
