@@ -90,8 +90,9 @@ class Pool {
     const std::span invited = std::span(workers_).first(lesser(helpers, std::ssize(workers_)));
     if (!invited.empty()) job.divide(std::span(ranges_).first(invited.size() + 1));
     finished_ = 0;
+    invited_ = std::ssize(invited);
     for (const auto& worker : invited) worker->offer = &job;
-    for (const auto& worker : invited) wake(*worker);
+    wake_followers(0);
     job.take_part(0, &poller);
     int accepted = 0;
     for (const auto& worker : invited)
@@ -121,6 +122,14 @@ class Pool {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The system has no more threads to give; the ones we have do the same work.
     }
+  }
+
+  // Each wake-up is a system call, so every thread that takes part passes on only a few. The caller
+  // is number zero.
+  void wake_followers(Index number) {
+    constexpr Index kFollowers = 3;
+    const Index end = lesser((number + 1) * kFollowers, invited_);
+    for (Index i = number * kFollowers; i < end; ++i) wake(*workers_[i]);
   }
 
   static void wake(Worker& worker) {
@@ -156,6 +165,7 @@ class Pool {
       }
       Job* job = worker.offer.exchange(nullptr);
       if (job == nullptr) continue;
+      wake_followers(own_range);
       job->help(own_range);
       ++finished_;
       if (caller_sleeps_) {
@@ -168,6 +178,7 @@ class Pool {
   std::atomic<bool> in_use_{false};
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<TaskSource::Range> ranges_;
+  Index invited_ = 0;
   std::atomic<int> finished_{0};
   std::atomic<bool> caller_sleeps_{false};
   std::mutex mutex_;
