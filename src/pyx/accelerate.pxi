@@ -7,6 +7,9 @@ cdef extern from "<cfenv>":
 
 cnp.import_umath()
 
+# From this version on, NumPy deprecates dot of two stacks, and must get the chance to say so.
+cdef bint WARNS_OF_STACKS = np.lib.NumpyVersion(np.__version__) >= "2.6.0.dev0"
+
 
 def route_matmul(bint is_ours):
     cdef int number
@@ -71,6 +74,8 @@ cdef object serve_stacked_dot(a, b, bint trans_b):
     k = a.shape[-1]
     # NumPy's plain loop is over before a small one could be rearranged.
     if a.size * b.size <= 4096 * k or a.ndim + b.ndim > 32:
+        return None
+    if WARNS_OF_STACKS and not trans_b and a.ndim > 1:
         return None
     lines = b if trans_b else b.swapaxes(-1, -2)
     if lines.shape[-1] != k:

@@ -40,6 +40,8 @@ def draw_contraction(rng, types):
 def test_random_contractions(types):
     for seed in range(400):
         text, arrays = draw_contraction(np.random.default_rng(seed), types)
+        if np.__version__ < "2" and any(x.ndim == 0 for x in arrays):
+            continue  # Then the values of scalars decided the result's type.
         got, expected = tg.einsum(text, *arrays), np.einsum(text, *arrays)
         assert type(got) is type(expected), text
         assert_array_equal(got, expected, err_msg=f"seed {seed}: {text}", strict=True)

@@ -11,6 +11,8 @@ from reference import BFLOAT16, TYPES
 
 import tilegemm as tg
 
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")
+
 NUMPYS_TYPES = [dtype for dtype in TYPES if dtype != BFLOAT16]
 
 
@@ -136,5 +138,6 @@ def test_every_kind_of_operand(device):
             tg.einsum("nk,btk->btn", weights, x, device=device),
         ):
             assert isinstance(got, da.Array) == isinstance(weights, da.Array)
-            assert_allclose(np.asarray(got), x @ w.T, atol=1e-3, strict=True)
+            assert_allclose(np.asarray(got), x @ w.T, atol=1e-3)
+            assert got.dtype == "f4"
         assert_allclose(np.asarray(tg.einsum("nk,nk->n", weights, w)), (w * w).sum(1), rtol=1e-5)

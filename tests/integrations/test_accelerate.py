@@ -20,7 +20,7 @@ import tilegemm as tg
 from tilegemm import _tilegemm
 
 X = np.arange(9.0).reshape(3, 3)
-STACK = np.arange(1200.0).reshape(4, 20, 15)
+STACK = np.arange(6000.0).reshape(20, 20, 15)
 ROUTES = {
     "@": lambda: X @ X,
     "@=": lambda: X.copy().__imatmul__(X) if np.__version__ >= "1.25" else X @ X,
@@ -29,7 +29,7 @@ ROUTES = {
     "dot into out": lambda: np.dot(X, X, out=np.empty((3, 3))),
     "dot by another name": lambda: imported_earlier(X[0], X[1]),
     "dot of two types": lambda: np.dot(X.astype("i1")[None], X.astype("u1")),
-    "dot of stacks": lambda: np.dot(STACK, STACK.swapaxes(1, 2)),
+    "dot of stacks": lambda: np.dot(STACK[0, 0], STACK.swapaxes(1, 2)),
     "inner of stacks": lambda: np.inner(STACK[0], STACK),
     "inner": lambda: np.inner(X, X[:2]),
     "tensordot": lambda: np.tensordot(X, X, 1),
@@ -232,12 +232,19 @@ def test_without_memory_numpy_does_the_product():
 
 
 SPINS = """
+        def running_threads():
+            files = (f"/proc/self/task/{task}/stat" for task in os.listdir("/proc/self/task"))
+            return sum(open(file).read().rpartition(")")[2].split()[0] == "R" for file in files)
         def spins(solve):
-            solve(x, x)
-            time.sleep(0.005)
-            before = time.process_time()
-            time.sleep(0.05)
-            return time.process_time() - before > 0.005
+            # However busy the machine is, the usual spin cannot end within 50 ms of the start.
+            for _ in range(8):
+                start = time.monotonic()
+                solve(x, x)
+                while running_threads() > 1:
+                    time.sleep(0.001)
+                if time.monotonic() - start < 0.05:
+                    return False
+            return True
         x = np.random.default_rng(0).random((300, 300))
 """
 TWO_THREADS = {
@@ -258,7 +265,6 @@ def test_openblas_stops_spinning_until_it_is_undone():
             import scipy.linalg
             print(spins(scipy.linalg.solve))
         print(spins(np.linalg.solve))
-        time.sleep(0.3)
         print(spins(scipy.linalg.solve), os.system("test -z $OPENBLAS_THREAD_TIMEOUT"))
         tg.gemm(x, x)
         print(spins(np.linalg.solve), spins(scipy.linalg.solve))

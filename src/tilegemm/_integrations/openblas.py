@@ -5,7 +5,6 @@ starts its threads. So each copy that is loaded is told to read it again and to 
 for a fork; its next call starts new ones. Copies that are loaded later find the setting themselves.
 """
 
-import ctypes
 import os
 import threading
 import time
@@ -13,11 +12,18 @@ import warnings
 
 import threadpoolctl
 
+from tilegemm._integrations import symbols
+
 _SETTING = "OPENBLAS_THREAD_TIMEOUT"
 # 2 to this power of cycles, about 0.1 ms, still spans the gaps between the calls inside LAPACK.
 _SHORT_TIMEOUT = "18"
 _USUAL_TIMEOUT = "28"
 _RETRY_SECONDS = 1.0
+# Newer builds do not export these two. Each build exports one of the names after them.
+_PROCEDURES = ("openblas_read_env", "blas_thread_shutdown_")
+_EXPORTED = [
+    f"{prefix}openblas_get_config{suffix}" for prefix in ("scipy_", "") for suffix in ("64_", "")
+]
 
 is_due = True
 """Whether gemm should call `shorten_spin_for_good`."""
@@ -61,10 +67,9 @@ def _restart_procedures() -> list[int]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They would be about other libraries' OpenMP.
         libraries = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
-    procedures = []
-    for library in libraries.lib_controllers:
-        names = ("openblas_read_env", "blas_thread_shutdown_")
-        found = [getattr(library.dynlib, name) for name in names if hasattr(library.dynlib, name)]
-        if library.threading_layer == "pthreads" and len(found) == len(names):
-            procedures += [ctypes.cast(x, ctypes.c_void_p).value or 0 for x in found]
-    return procedures
+    return [
+        address
+        for library in libraries.lib_controllers
+        if library.threading_layer == "pthreads"
+        for address in symbols.addresses(library.dynlib, _PROCEDURES, _EXPORTED)
+    ]
