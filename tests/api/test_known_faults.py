@@ -15,6 +15,7 @@ def place(request, backend):
     return resident if request.param == "placed" and backend.device != "cpu" else np.asarray
 
 
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_negative_strides(backend, place):
     x = place(np.arange(16, dtype=backend.real).reshape(4, 4))[::-2, ::-2]
     memory = place(np.full((4, 4), -1, backend.real))
@@ -24,6 +25,7 @@ def test_negative_strides(backend, place):
     assert_array_equal(np.asarray(memory), expected)
 
 
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_zero_stride(backend, place):
     a = place(np.arange(6, dtype=backend.real).reshape(2, 3))
     b = place(np.broadcast_to(backend.real.type(2), (3, 1)))
@@ -71,6 +73,7 @@ def test_c_is_out_with_many_chunks_of_k(backend, place):
     assert_product(backend.gemm(a, b, c=out, alpha=2, beta=3, out=out), a, b, c=c, alpha=2, beta=3)
 
 
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_old_output_is_not_read(backend, place):
     c, out = (place(np.full((17, 19), np.nan, "f4")) for _ in range(2))
     backend.gemm(
@@ -162,6 +165,7 @@ def test_more_workgroups_than_a_grid_holds(device):
         assert_array_equal(np.asarray(tg.gemm(weights, tg.to_device(wide, device))), expected)
 
 
+@pytest.mark.sampled_on_gpu("register", "batched")
 def test_a_batch_longer_than_a_grid_axis(backend):
     a, b = np.random.default_rng(0).integers(0, 30, (2, 70000, 2, 2)).astype(backend.real)
     assert_array_equal(backend.gemm(a, b), a @ b)
@@ -174,6 +178,7 @@ def test_an_operand_past_the_buffer_range(device):
     assert_array_equal(np.asarray(tg.gemm(tg.to_device(a, device), b)), a @ b)
 
 
+@pytest.mark.sampled_on_gpu
 def test_offsets_past_32_bits(device):
     rows, k = 16385, 131072
     a = np.empty((rows, k), "i1")

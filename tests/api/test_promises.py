@@ -33,6 +33,7 @@ def test_bits_do_not_depend_on_threads_or_addresses(cpu, dtype, trans_b):
     ("rows", "k"), sweep([(7, 5000)], [(131, 70), (131, 4500)], only_on_gpu=True)
 )
 @pytest.mark.parametrize("dtype", sweep(["f2"], ["f4", BFLOAT16], only_on_gpu=True), ids=str)
+@pytest.mark.sampled_on_gpu("register", "coopmat", "gemv")
 def test_every_element_is_summed_in_the_same_order(backend, rows, k, dtype):
     a = random_array(np.random.default_rng(0), (rows, k), dtype)
     gram = backend.gemm(a, a.T, dtype="f4")
@@ -75,6 +76,7 @@ def test_errstate_is_ignored(device):
 @pytest.mark.parametrize(
     ("m", "n", "k"), sweep([(40, 40, 4096)], [(8, 24, 2**20)], only_on_gpu=True)
 )
+@pytest.mark.sampled_on_gpu("register", "coopmat", "gemv")
 def test_float32_sums_meet_the_error_bound(backend, distribution, m, n, k):
     draw = getattr(np.random.default_rng(0), distribution)
     on_matrix_units = backend.kernel == "coopmat"

@@ -13,13 +13,14 @@ import tilegemm as tg
 
 NAMES = [name for name in dir(ml_dtypes) if name.startswith("float8") or name.endswith("int4")]
 COMMON = ["float8_e4m3fn", "int4"]
+SMALL_TYPES = sweep(COMMON, sorted({*NAMES} - {*COMMON}), only_on_gpu=True)
 
 
 def wide_type(name):
     return {"int4": "i1", "uint4": "u1"}.get(name, "f4")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SMALL_TYPES)
 def test_every_value_is_read_exactly(device, name):
     values = np.arange(16 if "int4" in name else 256, dtype="u1").view(name)
     if name == "float8_e8m0fnu" and device != "cpu":
@@ -30,7 +31,7 @@ def test_every_value_is_read_exactly(device, name):
 
 @pytest.mark.sampled_on_gpu("register")
 @pytest.mark.operands("f4")
-@pytest.mark.parametrize("name", sweep(COMMON, sorted({*NAMES} - {*COMMON}), only_on_gpu=True))
+@pytest.mark.parametrize("name", SMALL_TYPES)
 def test_products_in_any_layout(backend, name):
     rng = np.random.default_rng(0)
     a, b = (

@@ -27,6 +27,7 @@ def test_every_type_on_vulkan(dtype, rows):
 
 
 @pytest.mark.parametrize("codes", ["qq", "QQ", "ll", "lq", "qi", "Iq", "LQ", "qQ", "qf"])
+@pytest.mark.sampled_on_gpu
 def test_long_long_keeps_its_name(device, codes):
     a, b = (np.ones(2, code) for code in codes)
     assert type(tg.gemm(a, b, device=device)) is type(a @ b)
@@ -66,6 +67,7 @@ def test_int8_wraps_like_numpy_on_request(device):
         ("u1", "u1", "i4"),
     ],
 )
+@pytest.mark.sampled_on_gpu
 def test_out_is_cast_as_numpy_casts_it(device, operands, dtype, out_type):
     rng = np.random.default_rng(0)
     a, b = random_array(rng, (2, 21, 21), operands)

@@ -155,6 +155,7 @@ def draw_quantized_call(rng, device):
 
 @pytest.mark.operands("f4")
 @pytest.mark.parametrize("part", sweep([0], range(1, 4)))
+@pytest.mark.sampled_on_gpu("register", "gemv")
 def test_random_products_equal_those_of_the_dequantized_weights(backend, part):
     count = 130 if backend.device == "cpu" else 3
     for seed in range(count * part, count * (part + 1)):

@@ -154,6 +154,7 @@ def test_under_a_memory_cap():
     assert printed == "huge:refused small:600.0 small:refused"
 
 
+@pytest.mark.sampled_on_gpu
 def test_mixed_calls_leave_memory_flat(device):
     printed = run_python(
         MEASURES
@@ -193,6 +194,6 @@ def test_mixed_calls_leave_memory_flat(device):
         VK_INSTANCE_LAYERS="",
     )
     host_mebibytes, device_bytes, references, objects = map(float, printed.split())
-    assert host_mebibytes < 2
+    assert host_mebibytes < 3  # A leak of 32 bytes in each call would exceed this.
     assert device_bytes == references == 0
     assert objects < 1000

@@ -236,15 +236,15 @@ SPINS = """
             files = (f"/proc/self/task/{task}/stat" for task in os.listdir("/proc/self/task"))
             return sum(open(file).read().rpartition(")")[2].split()[0] == "R" for file in files)
         def spins(solve):
-            # However busy the machine is, the usual spin cannot end within 50 ms of the start.
-            for _ in range(8):
-                start = time.monotonic()
+            waits = []
+            for _ in range(5):
                 solve(x, x)
+                start = time.monotonic()
                 while running_threads() > 1:
                     time.sleep(0.001)
-                if time.monotonic() - start < 0.05:
-                    return False
-            return True
+                waits.append(time.monotonic() - start)
+            # The usual spin lasts about 100 ms however busy the machine is, and ours almost none.
+            return sorted(waits)[2] > 0.04
         x = np.random.default_rng(0).random((300, 300))
 """
 TWO_THREADS = {

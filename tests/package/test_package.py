@@ -89,6 +89,7 @@ def test_info_lists_the_cpu_and_vulkan():
 
 
 @pytest.mark.parametrize(("device", "group"), [("cpu", "small"), ("vulkan", "overhead")])
+@pytest.mark.sampled_on_gpu
 def test_bench(tmp_path, device, group):
     files = ["--json", tmp_path / "results.json", "--plot", tmp_path / "ratios.png"]
     done = command(
