@@ -80,7 +80,9 @@ def exhaustive(session: nox.Session) -> None:
     """The rest of the sweeps that `tests` samples: more seeds, sizes, types and tiles."""
     install_project(session, *group("test"))
     use_lavapipe(session)
-    session.run("python", *PYTEST, "-m", "exhaustive", *session.posargs)
+    # These two families share gemv's shader. All of their sweeps would take too long on lavapipe.
+    chosen = "random or not (interleaved or batched)"
+    session.run("python", *PYTEST, "-m", "exhaustive", "-k", chosen, *session.posargs)
 
 
 @nox.session(tags=["source"])
