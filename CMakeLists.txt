@@ -27,18 +27,9 @@ set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)
 add_library(tilegemm STATIC)
-target_include_directories(tilegemm PUBLIC src/cpp src ${PROJECT_BINARY_DIR})
+target_include_directories(tilegemm PUBLIC src/cpp src)
 target_compile_options(tilegemm PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(tilegemm PUBLIC Threads::Threads)
-
-# Writes a header that includes every file which matches, so that a new one needs no listing.
-function(include_all header pattern)
-  file(GLOB paths CONFIGURE_DEPENDS ${pattern})
-  list(TRANSFORM paths REPLACE "^.*/(cpp|shaders)/(.+)$" "#include \"\\2\"\n")
-  string(JOIN "" lines ${paths})
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${header} CONTENT "${lines}")
-endfunction()
-include_all(cpu_decoders.inc src/cpp/cpu/formats/*_decoder.hpp)
 
 file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS src/cpp/*.cpp)
 list(FILTER portable_sources EXCLUDE REGEX "src/cpp/(cpu/arch/|vulkan/runtime/|vulkan/absent)")

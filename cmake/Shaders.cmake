@@ -7,7 +7,6 @@ set(SHADER_BINARY_DIR ${PROJECT_BINARY_DIR}/shaders)
 file(GLOB_RECURSE shader_sources CONFIGURE_DEPENDS shaders/* src/lists/*)
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS shaders/*.comp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shaders})
-include_all(shaders/shader_decoders.inc shaders/formats/*_decoder.glsl)
 
 foreach(path IN LISTS shaders)
   cmake_path(GET path STEM shader)
@@ -26,7 +25,7 @@ foreach(path IN LISTS shaders)
     add_custom_command(
       OUTPUT ${SHADER_BINARY_DIR}/${name}.inc
       COMMAND ${GLSLC} --target-env=vulkan${version} -Werror -mfmt=c -DELEMENT_${element} -DSUM_${sum}
-              -I${PROJECT_SOURCE_DIR}/shaders -I${PROJECT_SOURCE_DIR}/src -I${SHADER_BINARY_DIR}
+              -I${PROJECT_SOURCE_DIR}/shaders -I${PROJECT_SOURCE_DIR}/src
               ${path} -o ${SHADER_BINARY_DIR}/${name}.inc
       DEPENDS ${shader_sources}
       VERBATIM)

@@ -2,7 +2,6 @@
 // neighbours, and SCALAR a real or integer scalar of the same precision.
 #include "common/narrow_floats.glsl"
 #include "common/small_types.glsl"
-#include "formats/blocks.glsl"
 
 #if defined(SUM_I32)
 #define SCALAR uint

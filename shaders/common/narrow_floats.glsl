@@ -4,7 +4,7 @@ uint shift_to_nearest_even(uint bits, uint shift) {
   return (bits + (1u << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
-// Both halves of a word. Small weights and Q8_0 scales are often subnormal in float16.
+// Both halves of a word. Small weights, and the scales of quantised ones, are often subnormal in float16.
 vec2 from_float16(uint pair) {
   if (KEEPS_HALF_SUBNORMALS) return unpackHalf2x16(pair);
   const uvec2 halves = uvec2(pair, pair >> 16);

@@ -46,34 +46,19 @@ SUM NAME(decode)(uvec4 bits) {
   return from_scalar(from_integer64(bits.xy, TYPE == I64));
 }
 
-SUM NAME(read)(uint index) {
-  const uvec4 bits = NAME(bits)(index);
-#ifndef IS_INTEGER
-  if (HAS_BLOCKS(TYPE)) {
-    return from_scalar(dequantise(TYPE, bits.x, scale_word(TYPE, index), index, false).x);
-  }
-#endif
-  return NAME(decode)(bits);
-}
-
-// The one or two words that hold four narrow neighbours from `index` on, and any scale of theirs.
-uvec4 NAME(with_scale)(uvec2 words, uint index) {
-  return uvec4(words, HAS_BLOCKS(TYPE) ? scale_word(TYPE, index) : 0, index);
-}
+SUM NAME(read)(uint index) { return NAME(decode)(NAME(bits)(index)); }
 
 // Four aligned neighbours of at most 32 bits, for `decode_quad`.
 uvec4 NAME(quad_words)(uint index) {
   if (NAME(width) == 32) return NAME(fours)[index / 4];
-  if (NAME(width) == 16) return NAME(with_scale)(NAME(pairs)[index / 4], index);
-  return NAME(with_scale)(NAME(bits)(index / 4 * 4).xx, index);
+  return NAME(width) == 16 ? NAME(pairs)[index / 4].xyxy : uvec4(NAME(words)[index / 4]);
 }
 
 QUAD NAME(decode_quad)(uvec4 words) {
   QUAD quad;
 #ifndef IS_INTEGER
-  if (HAS_BLOCKS(TYPE) || TYPE == F16) {
-    const vec4 floats = TYPE == F16 ? vec4(from_float16(words.x), from_float16(words.y))
-                                    : dequantise(TYPE, words.x, words.z, words.w, true);
+  if (TYPE == F16) {
+    const vec4 floats = vec4(from_float16(words.x), from_float16(words.y));
     [[unroll]] for (uint i = 0; i < 4; ++i) { quad[i] = from_scalar(floats[i]); }
     return quad;
   }
@@ -113,7 +98,7 @@ QUAD NAME(read_quad_of_run)(uint run, uint quad) {
   const uint bit = 4 * quad * NAME(width);
   const uvec4 words = NAME(fours)[run / (128 / NAME(width)) + bit / 128];
   const uvec2 pair = uvec2(words[bit / 32 % 4] >> bit % 32, words[bit / 32 % 4 | 1]);
-  return NAME(decode_quad)(NAME(with_scale)(pair, run));
+  return NAME(decode_quad)(pair.xyxy);
 }
 
 #undef NAME

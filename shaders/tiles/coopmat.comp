@@ -70,14 +70,6 @@ struct FETCHED {
   PACKET second;
 };
 
-uvec2 to_elements(vec4 finite) {
-#ifdef ELEMENT_F16
-  return uvec2(packHalf2x16(finite.xy), packHalf2x16(finite.zw));
-#else
-  return upper_halves(floatBitsToUint(finite) + 0x8000u);
-#endif
-}
-
 #include "tiles/stage.glsl"
 
 #define A_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>

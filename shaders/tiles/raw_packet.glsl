@@ -10,11 +10,6 @@ FETCHED NAME(read_packet)(uint index, uint step, uint count) {
         floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
         floatBitsToUint(NAME(read_quad)(index + skipped * step, step, count - skipped, ALIGNED)));
   }
-  if (HAS_BLOCKS(TYPE)) {
-    const uvec2 quads = NAME(width) == 8 ? NAME(pairs)[index / 8]
-                                         : uvec2(NAME(bits)(index).x, NAME(bits)(index + 4).x);
-    return FETCHED(NAME(with_scale)(quads, index), PACKET(0));
-  }
   if (ALIGNED) fetched.first = NAME(fours)[index / 8];
 #else
   if (ALIGNED) fetched.first = NAME(pairs)[index / 8];
@@ -41,10 +36,6 @@ PACKET NAME(unpack)(FETCHED fetched, uint limb) {
 #if ELEMENT_BITS == 16
   if (LIMBS == 2) {
     return PACKET(bfloat16_limbs(packet, limb), bfloat16_limbs(fetched.second, limb));
-  }
-  if (HAS_BLOCKS(TYPE)) {
-    return PACKET(to_elements(dequantise(TYPE, packet.x, packet.z, packet.w, false)),
-                  to_elements(dequantise(TYPE, packet.y, packet.z, packet.w, false)));
   }
   const PACKET next = PACKET(packet.yzw, fetched.second.x);
 #else

@@ -28,13 +28,19 @@
   ROW(32, bool, KEEPS_HALF_SUBNORMALS, false)                                                     \
   ROW(33, bool, CONJUGATES_A, false) ROW(34, bool, CONJUGATES_B, false)                           \
   /* Whether a product skips tiles below the diagonal, and a copy writes only there. */           \
-  ROW(35, bool, MIRRORS, false)
+  ROW(35, bool, MIRRORS, false)                                                                   \
+  /* The format of quantised weights, as core/block_formats.hpp describes it. */                  \
+  ROW(36, uint, LOW_BITS, 8) ROW(37, uint, HIGH_BITS, 0) ROW(38, uint, CODE_ZERO, 0)              \
+  ROW(39, uint, SCALE_BITS, 16) ROW(40, uint, SCALE_RUN, 32) ROW(41, bool, HAS_OFFSETS, false)    \
+  ROW(42, uint, FACTOR_BITS, 0) ROW(43, uint, FACTOR_ZERO, 0) ROW(44, uint, BLOCK_STEPS, 1)       \
+  ROW(45, uint, TABLE_0, 0) ROW(46, uint, TABLE_1, 0) ROW(47, uint, TABLE_2, 0)                   \
+  ROW(48, uint, TABLE_3, 0)
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;
 
 // Bindings 0 to 6 are the matrices.
-const uint PARTIAL_SUMS_BINDING = 7, EXTRAS_BINDING = 8, SCALES_BINDING = 9, BINDING_COUNT = 10;
+const uint PARTIAL_SUMS_BINDING = 7, EXTRAS_BINDING = 8, BINDING_COUNT = 9;
 
 // In elements from the start of the bound range. Negative strides work by wrapping.
 struct Layout {
@@ -44,6 +50,12 @@ struct Layout {
 const uint ADDS_PARTIAL_SUMS = 1, FINISHES = 2, HAS_ALPHA = 4, HAS_BETA = 8;
 // For MIRRORS: the dispatch starts on or below the result's diagonal; a copy's axes are swapped.
 const uint IS_ON_DIAGONAL = 16, IS_TURNED = 32;
+// With quantised weights, the rest of the flags hold two counts: the lines that are bound before
+// their first block, and the words in each of their rows.
+const uint SKIPPED_LINES_UNIT = 64, ROW_WORDS_UNIT = 256;
+// A shader numbers such a weight by its row times this, plus its place in the row. Rows count from
+// the first group of the dispatch, and places from its first block.
+const uint WEIGHT_ROW_PITCH = 65536;
 
 // The push constants. In a copy that MIRRORS, `k` is its first column less its first row.
 struct Arguments {

@@ -19,6 +19,7 @@ if not native.is_in_main_interpreter():
         "under mod_wsgi, set WSGIApplicationGroup %{GLOBAL}"
     )
 
+import math
 import threading
 
 import numpy as np

@@ -11,7 +11,7 @@ cdef inline void set_layout(Array& array, int ndim, Index* shape, Index* strides
 cdef inline void assign(Array& array, Array& source) noexcept:
     """Leaves out the axes that `source` does not have, which are most of its bytes."""
     array.address, array.type, array.swapped = source.address, source.type, source.swapped
-    array.memory, array.planes, array.panels = source.memory, source.planes, source.panels
+    array.memory, array.weights, array.panels = source.memory, source.weights, source.panels
     set_layout(array, source.ndim, source.shape, source.strides)
 
 

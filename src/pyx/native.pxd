@@ -41,9 +41,9 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
 
     cdef cppclass DTypeInfo:
         const char* name
-        Index size, block_length, value_bits
+        Index size
         Kind kind
-        DType scale_type, counts_as
+        DType counts_as
 
     DTypeInfo info_of(DType)
     const char* kActivationNames[]
@@ -51,9 +51,24 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
     cdef cppclass DeviceMemory:
         pass
 
-    cdef cppclass Planes:
-        Index values, scales
-        DeviceMemory* scales_memory
+    cdef cppclass BitList:
+        int width
+
+    cdef cppclass BlockFormat:
+        int gguf_bytes
+        BitList scales
+        cbool can_be_encoded()
+        cbool has_offsets()
+        Index gguf_length()
+        Index block_words()
+        Index words_for(Index)
+
+    BlockFormat format_of(DType)
+    const Index kGroupRows, kRowPitch, kMostWeightRows
+
+    cdef cppclass WeightRows:
+        Index start, row_words
+        cbool has_huge_scales
 
     cdef cppclass Panels:
         Index cols, stride
@@ -87,7 +102,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
         DType type
         cbool swapped
         DeviceMemory* memory
-        const Planes* planes
+        const WeightRows* weights
         Panels panels
         int ndim
         Index[kMaxDims] shape, strides
@@ -110,6 +125,9 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
     void apply_epilogue(const Call&) except +raise_in_python
     void copy(const Array&, const Array&) except +raise_in_python
     void quantise(const Array&, const Array&) except +raise_in_python
+    float largest_scale(const Array&) except +raise_in_python
+    void from_gguf(const Array&, const Array&) except +raise_in_python
+    void to_gguf(const Array&, const Array&) except +raise_in_python
     shared_ptr[void] allocate(Array&, int, cbool) except +raise_in_python
 
 

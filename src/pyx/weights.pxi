@@ -1,14 +1,27 @@
 # The native halves of QuantizedMatrix and PackedMatrix. Each checks its layout when it is made, so
 # that no kernel can be led outside it.
 
-# For each format's name and type of scale: its number, and the weights and value bytes of a block.
-BLOCK_FORMATS = {}
-cdef native.DTypeInfo _format
-for _number in range(<int>native.kFirstBlockFormat, <int>native.kDTypeCount):
-    _format = info_of(<DType><int>_number)
-    BLOCK_FORMATS[<str>_format.name, numpy_type(_format.scale_type)] = (
-        _number, _format.block_length, _format.block_length * _format.value_bits // 8
-    )
+GROUP_ROWS = native.kGroupRows
+
+
+def describe_formats():
+    cdef native.BlockFormat format
+    for number in range(<int>native.kFirstBlockFormat, <int>native.kDTypeCount):
+        format = native.format_of(<DType><int>number)
+        yield dict(
+            number=number,
+            name=<str>info_of(<DType><int>number).name,
+            length=format.gguf_length(),
+            block_bytes=format.gguf_bytes,
+            scale_dtype=np.dtype(np.float16 if format.scales.width == 16 else np.float32),
+            has_offsets=format.has_offsets(),
+            can_be_encoded=format.can_be_encoded(),
+            block_words=format.block_words(),
+        )
+
+
+def row_words(int number, Index cols):
+    return native.format_of(<DType>number).words_for(cols)
 
 
 cdef class Weights(Described):
@@ -22,60 +35,73 @@ cdef class Weights(Described):
 
 
 cdef class QuantizedWeights(Weights):
-    cdef readonly object _values, _scales
+    """Neighbouring rows of `_words`, whose axes are the group, the word and the row in it."""
+
+    cdef readonly object _words, _format
+    cdef readonly Index _first_row
     cdef readonly bint _is_transposed
-    cdef readonly str _format
-    cdef native.Planes planes
+    cdef readonly float _largest_scale
+    cdef native.WeightRows rows
 
     def __init__(self, *_, **__):
         raise TypeError("make a QuantizedMatrix with quantize or QuantizedMatrix.from_gguf")
 
-    def _adopt(self, values, scales, bint is_transposed, str format="Q8_0"):
-        cdef Array of_scales
+    def _adopt(self, words, format, shape, Index first_row, float largest_scale, bint transposed):
         cdef Array* array = &self.array
-        self._values = take_array(values, "values", self.array)
-        self._scales = take_array(scales, "scales", of_scales)
-        number, length, value_bytes = BLOCK_FORMATS.get((format, self._scales.dtype), (0, 0, 0))
-        if not (number and planes_match(self.array, of_scales, value_bytes)):
-            raise ValueError(f"the values and scales of {format} weights do not match")
+        self._words = take_array(words, "words", self.array)
+        self._format, self._first_row, self._largest_scale = format, first_row, largest_scale
+        self.rows.start, self.rows.row_words = array.address, row_words(format.number, shape[-1])
+        self.rows.has_huge_scales = largest_scale > 2.0 ** 100
+        end = first_row + math.prod(shape[:-1])
+        if end > native.kMostWeightRows or shape[-1] >= native.kRowPitch // 2:
+            raise ValueError(f"weights of shape {shape} are past 2**30 rows, or 2**31 in a row")
+        if (
+            words.dtype != np.uint32
+            or words.shape[1:] != (self.rows.row_words, GROUP_ROWS)
+            or not 0 <= first_row <= end <= words.shape[0] * GROUP_ROWS
+        ):
+            raise ValueError(f"the words of {format.name} weights do not match their shape")
         # From here on, addresses and strides count weights.
-        array.type = <DType><int>number
-        array.planes = &self.planes
-        self.planes.scales_memory = of_scales.memory
-        if array.memory == NULL:
-            self.planes.values, self.planes.scales = array.address, of_scales.address
-        array.address = (array.address - self.planes.values) * length // value_bytes
+        array.type = <DType><int>format.number
+        array.weights = &self.rows
+        array.address = first_row * native.kRowPitch
+        read_shape(shape, self.array)
         cdef int last = array.ndim - 1
-        array.shape[last] = of_scales.shape[last] * length
-        for axis in range(last):
-            array.strides[axis] = array.strides[axis] * length // value_bytes
-        self._format = format
-        self._is_transposed = is_transposed and last > 0
+        cdef Index stride = native.kRowPitch
+        array.strides[last] = 1
+        for axis in reversed(range(last)):
+            array.strides[axis] = stride
+            stride *= array.shape[axis] if end > first_row else 0
+        self._is_transposed = transposed and last > 0
         if self._is_transposed:
             array.shape[last], array.shape[last - 1] = array.shape[last - 1], array.shape[last]
             array.strides[last], array.strides[last - 1] = array.strides[last - 1], 1
 
+    # These four are for a matrix on the host that starts a group and is not transposed.
 
-cdef bint planes_match(Array& values, Array& scales, Index value_bytes) noexcept:
-    if values.type != DType.I8 or values.device() != scales.device():
-        return False
-    if values.ndim != scales.ndim or values.ndim == 0:
-        return False
-    cdef Index size = info_of(scales.type).size
-    if values.memory != NULL and values.address * size != scales.address * value_bytes:
-        return False
-    cdef int axis, last = values.ndim - 1
-    cdef bint is_empty = False, is_in_step = values.strides[last] == 1
-    for axis in range(values.ndim):
-        if values.shape[axis] != scales.shape[axis] * (value_bytes if axis == last else 1):
-            return False
-        is_empty |= values.shape[axis] == 0
-        if scales.shape[axis] > 1:
-            is_in_step &= scales.strides[axis] % size == 0 and (
-                scales.strides[axis] // size * (1 if axis == last else value_bytes)
-                == values.strides[axis]
-            )
-    return is_empty or is_in_step
+    def _fill_by_rounding(self, cnp.ndarray rows):
+        cdef Array source
+        describe_host_array(rows, "w", source)
+        with nogil:
+            native.quantise(source, self.array)
+
+    def _fill_from_blocks(self, cnp.ndarray blocks):
+        cdef Array source
+        describe_host_array(blocks, "data", source)
+        with nogil:
+            native.from_gguf(source, self.array)
+
+    def _find_largest_scale(self):
+        cdef float largest
+        with nogil:
+            largest = native.largest_scale(self.array)
+        return largest
+
+    def _write_blocks(self, cnp.ndarray blocks):
+        cdef Array target
+        describe_host_array(blocks, "data", target)
+        with nogil:
+            native.to_gguf(self.array, target)
 
 
 cdef class PackedWeights(Weights):
@@ -100,10 +126,3 @@ cdef class PackedWeights(Weights):
 
 def panel_cols(dtype):
     return native.panel_cols(element_type(dtype, "b"))
-
-
-def quantize_rows(cnp.ndarray rows, QuantizedWeights weights not None):
-    cdef Array source
-    describe_host_array(rows, "w", source)
-    with nogil:
-        native.quantise(source, weights.array)

@@ -17,8 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilegemm
+from tilegemm._arrays import formats
+from tilegemm._integrations import gguf
 
-VERSION = 2
+VERSION = 3
 
 
 def store(parts: tuple[Any, ...], protocol: SupportsIndex) -> tuple[Any, ...]:
@@ -87,5 +89,27 @@ def load_packed(version: int, *values: Any) -> tilegemm.PackedMatrix:
 
 
 def load_quantized(version: int, *values: Any) -> tilegemm.QuantizedMatrix:
-    parts = _load(version, list(values), (np.ndarray, np.ndarray, bool))
-    return tilegemm.QuantizedMatrix._from_planes(*parts)
+    if version in (1, 2):
+        codes, scales, is_transposed = _load(version, list(values), (np.ndarray, np.ndarray, bool))
+        weights = _from_planes(codes, scales)
+    else:
+        kinds = np.ndarray, str, str, tuple, bool
+        words, name, scale_type, shape, is_transposed = _load(version, list(values), kinds)
+        weights = tilegemm.QuantizedMatrix._from_words(words, _format(name, scale_type), shape)
+    return weights.mT if is_transposed else weights
+
+
+def _format(name: str, scale_type: str) -> formats.Format:
+    if (name, scale_type) not in formats.BY_NAME_AND_SCALE:
+        raise ValueError(f"these pickled weights do not match any format: {name}, {scale_type}")
+    return formats.BY_NAME_AND_SCALE[name, scale_type]
+
+
+def _from_planes(codes: NDArray[Any], scales: NDArray[Any]) -> tilegemm.QuantizedMatrix:
+    """Versions 1 and 2 have only Q8_0, as an array of values and one of scales."""
+    format = _format("Q8_0", scales.dtype.name)
+    by_block = scales.ndim and (*scales.shape[:-1], format.length * scales.shape[-1])
+    if codes.dtype != np.int8 or codes.shape != by_block:
+        raise ValueError("the values and scales of these pickled weights do not match")
+    blocks = gguf.join_q8_0(codes, scales)
+    return tilegemm.QuantizedMatrix._from_blocks(blocks, format, codes.shape[-1])

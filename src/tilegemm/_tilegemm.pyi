@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Final, Literal, TypeAlias, TypedDict, TypeVar, overload
 
 import numpy as np
@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
 from tilegemm._arrays.device_array import DeviceArray
+from tilegemm._arrays.formats import Format
 from tilegemm._devices import Device
 
 _Operand: TypeAlias = ArrayLike | DeviceArray | Weights
@@ -94,19 +95,25 @@ class Weights(Described):
     def _of(cls, *pieces: Any) -> Self: ...
 
 class QuantizedWeights(Weights):
-    _values: Any
-    _scales: Any
+    _words: Any
+    _format: Format
+    _first_row: int
     _is_transposed: bool
-    _format: str
+    _largest_scale: float
+    def _fill_by_rounding(self, rows: NDArray[Any]) -> None: ...
+    def _fill_from_blocks(self, blocks: NDArray[np.uint8]) -> None: ...
+    def _find_largest_scale(self) -> float: ...
+    def _write_blocks(self, blocks: NDArray[np.uint8]) -> None: ...
 
 class PackedWeights(Weights):
     _panels: NDArray[Any]
 
-BLOCK_FORMATS: dict[tuple[str, np.dtype[Any]], tuple[int, int, int]]
+GROUP_ROWS: int
 GPU_FAMILIES: tuple[str, ...]
 
 def panel_cols(dtype: np.dtype[Any]) -> int: ...
-def quantize_rows(rows: NDArray[Any], weights: QuantizedWeights) -> None: ...
+def describe_formats() -> Iterator[dict[str, Any]]: ...
+def row_words(number: int, cols: int) -> int: ...
 def set_device_array_class(cls: type[DeviceArray]) -> None: ...
 def allocate(shape: Sequence[int], dtype: DTypeLike, device: int, zeroed: bool) -> DeviceArray: ...
 def copy(source: _Operand, target: NDArray[Any] | Described) -> None: ...

@@ -1,11 +1,9 @@
 """Values at the ends of their types' ranges: nothing wraps, is cut or is flushed unasked."""
 
-from types import SimpleNamespace
-
-import gguf
 import numpy as np
 import pytest
 from backends import resident
+from blocks import dequantized
 from numpy.testing import assert_array_equal
 from random_calls import disguise
 from reference import BFLOAT16, assert_product, random_array, relative_error
@@ -193,21 +191,21 @@ def test_fast_keeps_its_bound_at_any_magnitude(cpu, activations, weights):
     rng = np.random.default_rng(0)
     x = random_array(rng, (150, 256)) * np.float32(activations)
     q = tg.quantize(random_array(rng, (203, 256)) * np.float32(weights), "f4")
-    assert ("q8x" in cpu.explain(x, q.T, precision="fast").kernel) == cpu.kernel.startswith("a")
+    rounds = cpu.explain(x, q.T, precision="fast").kernel != cpu.explain(x, q.T).kernel
+    assert rounds == (cpu.kernel.startswith("a") and weights < 1e30)
     assert relative_error(cpu.gemm(x, q.T, precision="fast"), x, q.dequantize().T) < 0.01
 
 
 @pytest.mark.operands("f4")
 @pytest.mark.parametrize("trans_b", [False, True])
-@pytest.mark.sampled_on_gpu("register", "gemv")
+@pytest.mark.sampled_on_gpu("register")
 def test_every_subnormal_scale_is_decoded_exactly(backend, trans_b):
     blocks = np.zeros(2048, [("scale", "<u2"), ("values", "i1", 32)])
     blocks["scale"] = np.arange(2048) // 2 | np.arange(2048) % 2 << 15
     blocks["values"] = np.arange(-16, 16) * 7
-    kind = gguf.GGMLQuantizationType.Q8_0
-    tensor = SimpleNamespace(name="w", tensor_type=kind, shape=(32, 2048), data=blocks.view("u1"))
-    q, expected = tg.QuantizedMatrix.from_gguf(tensor), gguf.quants.dequantize(tensor.data, kind)
-    expected, eye = expected.reshape(2048, 32), np.eye(32, dtype="f4")
+    data = blocks.view("u1").reshape(2048, -1)
+    q, expected = tg.QuantizedMatrix.from_blocks(data, "Q8_0"), dequantized(data, "Q8_0")
+    eye = np.eye(32, dtype="f4")
     got = backend.gemm(eye, q, trans_b=True).T if trans_b else backend.gemm(q, eye)
     assert_array_equal(got, expected)
     assert_array_equal(np.asarray(tg.to_device(q, backend.device).dequantize()), expected)

@@ -5,8 +5,10 @@ import pickle
 import tracemalloc
 from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
+from blocks import FORMATS, kind
 from numpy.testing import assert_array_equal
 from reference import BFLOAT16, assert_product
 
@@ -18,9 +20,15 @@ STORED = sorted((Path(__file__).parents[1] / "stored").glob("weights-*.pickle"))
 W = (np.arange(3 * 64).reshape(3, 64) * 37 % 255 - 127).astype("f4")
 
 
-def samples():
+def samples(version=_stored.VERSION):
     packed = [tg.pack(W.astype(dtype)) for dtype in ("f2", BFLOAT16, "f4", ">f8", "i1")]
-    return [*packed, tg.quantize(W / 3), tg.quantize(W / 3, "f4").T, tg.quantize(W / 3)[::-2]]
+    q8_0 = [tg.quantize(W / 3), tg.quantize(W / 3, "f4").T, tg.quantize(W / 3)[::-2]]
+    since_3 = [tg.quantize(W.reshape(3, 2, 32)[..., :30], format="Q5_1")[1:]]
+    for format in FORMATS:
+        size = gguf.GGML_QUANT_SIZES[kind(format)][1]
+        blocks = (np.arange(2 * size) * 37 % 123).astype("u1").reshape(2, size)
+        since_3.append(tg.QuantizedMatrix.from_blocks(blocks, format))
+    return [*packed, *q8_0, *since_3 * (version >= 3)]
 
 
 def assert_same_weights(got, expected):
@@ -30,7 +38,7 @@ def assert_same_weights(got, expected):
         for w in (got, expected)
     ]
     assert_array_equal(*values)
-    x = np.arange(got.shape[0], dtype="f8")
+    x = np.arange(got.shape[-2], dtype="f8")
     assert_product(x @ got, x, values[1])
 
 
@@ -40,7 +48,8 @@ def test_the_current_format_has_a_stored_sample():
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_stored_weights_open(cpu, path):
-    for got, expected in zip(pickle.loads(path.read_bytes()), samples(), strict=True):
+    written = samples(STORED.index(path) + 1)
+    for got, expected in zip(pickle.loads(path.read_bytes()), written, strict=True):
         assert_same_weights(got, expected)
 
 
@@ -59,14 +68,14 @@ def test_round_trip(protocol):
 
 @pytest.mark.parametrize("make", [tg.pack, tg.quantize], ids=["packed", "quantized"])
 def test_protocol_5_copies_nothing(make):
-    weights = make(np.tile(W, (1000, 16)))
+    weights = make(np.tile(W, (1001, 16)))
     buffers = []
     tracemalloc.start()
     loaded = pickle.loads(pickle.dumps(weights, 5, buffer_callback=buffers.append), buffers=buffers)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < weights.nbytes / 10
-    assert sum(buffer.raw().nbytes for buffer in buffers) == weights.nbytes
+    assert 1 <= sum(buffer.raw().nbytes for buffer in buffers) / weights.nbytes < 1.01
     assert_same_weights(loaded, weights)
 
 
@@ -75,7 +84,7 @@ def test_any_flipped_bit_in_the_data_is_noticed(protocol):
     rng = np.random.default_rng(0)
     for weights in samples():
         intact = pickle.dumps(weights, protocol)
-        for array in weights.__reduce_ex__(4)[1][1:-2]:
+        for array in weights.__reduce_ex__(4)[1][1:2]:
             for offset in (0, rng.integers(len(array[2])), len(array[2]) - 1):
                 damaged = bytearray(intact)
                 damaged[intact.index(array[2]) + offset] ^= 1 << rng.integers(8)
@@ -84,9 +93,9 @@ def test_any_flipped_bit_in_the_data_is_noticed(protocol):
 
 
 def test_the_checksum_covers_the_layout_too():
-    load, (version, values, scales, is_transposed, checksum) = samples()[-1].__reduce_ex__(4)
+    load, (*parts, is_transposed, checksum) = samples()[-1].__reduce_ex__(4)
     with pytest.raises(ValueError, match="checksum"):
-        load(version, values, scales, not is_transposed, checksum)
+        load(*parts, not is_transposed, checksum)
     load, (version, (_, *rest), cols, checksum) = samples()[2].__reduce_ex__(4)
     with pytest.raises(ValueError, match="checksum"):
         load(version, ("int32", *rest), cols, checksum)
@@ -98,7 +107,7 @@ VALUES, SCALES = ("int8", (2, 32), bytes(64)), ("float16", (2, 1), bytes(4))
 @pytest.mark.parametrize(
     ("message", "arguments"),
     [
-        ("format 3.*upgrade", (3, VALUES, SCALES)),
+        ("format 99.*upgrade", (99, VALUES, SCALES)),
         ("63 bytes are not", (1, ("int8", (2, 32), bytes(63)), SCALES)),
         ("damaged", (1, ("int8", (-2, -32), bytes(64)), SCALES)),
         ("damaged", (1, ("object", (2, 4), bytes(64)), SCALES)),
@@ -124,7 +133,13 @@ def test_malformed_packed_weights_are_refused():
     with pytest.raises(ValueError, match="do not match"):
         tg.PackedMatrix._of(np.ones((1, 3, 16), "f4"), 17)
     with pytest.raises(ValueError, match="do not match"):
-        tg.QuantizedMatrix._of(np.ones((4, 32), "i1")[::2], np.ones((2, 1), "f2"), False)
+        tg.QuantizedMatrix._from_words(np.ones((1, 9, 16), "u4"), samples()[5]._format, (17, 32))
+
+
+def test_a_pickled_slice_holds_no_other_rows():
+    q = tg.quantize(W)
+    for rows in (np.s_[:2], np.s_[1:]):
+        assert pickle.dumps(q[rows]) == pickle.dumps(tg.quantize(W[rows]))
 
 
 @pytest.mark.parametrize(

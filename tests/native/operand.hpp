@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "api/call.hpp"
+#include "api/api.hpp"
 #include "elements.hpp"
 #include "guarded_memory.hpp"
 
@@ -23,7 +23,6 @@ class Random {
 };
 
 using api::Array;
-inline constexpr Index kBlockLength = block_length(DType::Q8_0_F16);
 
 enum class Storage : std::uint8_t { Strided, Quantised, Packed };
 
@@ -36,6 +35,10 @@ class Operand {
     const auto [items, rows, cols] = shape;
     const Index size = size_of(type);
     Index count = items * rows * cols;
+    if (storage == Storage::Quantised) {
+      draw_weights(random);
+      return;
+    }
     if (storage == Storage::Packed) {
       panels_.cols = Index{4} << random.below(5);
       panels_.stride = rows * panels_.cols * size;
@@ -48,24 +51,24 @@ class Operand {
       if (step > size && count > 0) count = 2 * count - 1;
     }
     memory_.emplace(count * size, !random.one_in(3));
-    if (storage == Storage::Quantised) draw_scales(random, count / kBlockLength);
 
     values_.reserve(items * rows * cols);
     for (Index index = 0; index < items * rows * cols; ++index) {
       std::byte* element = address_of(index / cols / rows, index / cols % rows, index % cols);
       const Number value = draw_value(random);
       write_element(type, element, value);
-      values_.push_back(value * scale_of(element));
+      values_.push_back(value);
     }
   }
 
   // The last `ndim` axes.
   [[nodiscard]] Array array(int ndim = 3) const {
-    Array array{.address = scale_memory_ ? 0 : reinterpret_cast<Index>(memory_->data()),
-                .type = scale_memory_ ? format_ : type_,
-                .planes = &planes_,
-                .panels = panels_,
-                .ndim = ndim};
+    Array array{
+        .address = has_blocks(type_) ? first_weight_ : reinterpret_cast<Index>(memory_->data()),
+        .type = type_,
+        .weights = &weights_,
+        .panels = panels_,
+        .ndim = ndim};
     std::copy_n(shape_.end() - ndim, ndim, array.shape);
     std::copy_n(strides_.end() - ndim, ndim, array.strides);
     return array;
@@ -94,30 +97,47 @@ class Operand {
     return {part(), is_complex(type_) ? part() : 0};
   }
 
-  void draw_scales(Random& random, Index blocks) {
-    format_ = random.one_in(2) ? DType::Q8_0_F16 : DType::Q8_0_F32;
-    const DType type = info_of(format_).scale_type;
-    std::byte* scales = scale_memory_.emplace(blocks * size_of(type), !random.one_in(3)).data();
-    planes_ = {reinterpret_cast<Index>(memory_->data()), reinterpret_cast<Index>(scales)};
-    for (Index block = 0; block < blocks; ++block) {
-      write_element(type, scales + block * size_of(type), random.one_in(2) ? 0.25 : -0.125);
+  // One matrix of random bits, but for scales that keep every sum exact.
+  void draw_weights(Random& random) {
+    const auto [items, rows, cols] = shape_;
+    const bool is_along_k = !random.one_in(3);
+    const Index first_row = random.one_in(2) ? random.below(20) : 0;
+    const Index groups = ceil_div(first_row + (is_along_k ? cols : rows), kGroupRows);
+    const BlockFormat& format = format_of(type_);
+    weights_.row_words = format.words_for(is_along_k ? rows : cols);
+    std::byte* words = memory_.emplace(groups * weights_.group_bytes(), !random.one_in(3)).data();
+    weights_.start = reinterpret_cast<Index>(words);
+    first_weight_ = first_row * kRowPitch;
+    strides_ = {0, is_along_k ? 1 : kRowPitch, is_along_k ? kRowPitch : 1};
+    const std::uint32_t quarters = format.scales.width == 8    ? 0x7E7E7E7E
+                                   : format.scales.width == 16 ? 0xB4003400
+                                                               : 0x3E800000;
+    const std::uint32_t small_factors = format.factor_zero * 0x01010101;
+    for (Index index = 0; index < groups * weights_.row_words * kGroupRows; ++index) {
+      const Index word = index / kGroupRows % weights_.row_words % format.block_words();
+      auto bits = static_cast<std::uint32_t>(random.below(1 << 16) << 16 | random.below(1 << 16));
+      if (word < format.header_words()) {
+        bits = word == 0 ? quarters : (bits & 0x01010101) + small_factors;
+      }
+      std::memcpy(words + 4 * index, &bits, 4);
     }
-  }
-
-  [[nodiscard]] Number scale_of(const std::byte* element) const {
-    if (!scale_memory_) return 1;
-    return read_element(info_of(format_).scale_type,
-                        scale_memory_->data() + scale_bytes(format_, element - memory_->data()));
+    // What each bit means is checked against GGUF's own code, in the Python tests.
+    std::vector<float> floats(rows * cols);
+    const Array dense{.address = reinterpret_cast<Index>(floats.data()),
+                      .ndim = 2,
+                      .shape = {rows, cols},
+                      .strides = {4 * cols, 4}};
+    api::copy(array(2), dense);
+    values_.assign(floats.begin(), floats.end());
   }
 
   std::array<Index, 3> shape_;
   std::array<Index, 3> strides_{};
   DType type_;
   Panels panels_;
-  DType format_ = DType::Q8_0_F16;
-  Planes planes_;
+  WeightRows weights_;
+  Index first_weight_ = 0;
   std::optional<GuardedMemory> memory_;
-  std::optional<GuardedMemory> scale_memory_;
   std::vector<Number> values_;
 };
 

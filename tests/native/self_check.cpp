@@ -62,12 +62,13 @@ std::string check_product(unsigned seed) {
                               ? (random.one_in(2) ? Storage::Quantised : Storage::Packed)
                               : Storage::Strided;
   const bool is_quantised = storage == Storage::Quantised;
-  const Sizes sizes = draw_sizes(random, is_quantised ? kBlockLength : 1);
+  const auto format = static_cast<DType>(kFirstBlockFormat + random.below(kBlockFormatCount));
+  const Sizes sizes = draw_sizes(random, is_quantised && format_of(format).has_factors() ? 256 : 1);
   const bool is_gram =
       storage == Storage::Strided && sizes.m < 100 && sizes.k < 300 && random.one_in(5);
   const auto [items, m, n, k] = Sizes{sizes.items, sizes.m, is_gram ? sizes.m : sizes.n, sizes.k};
   const DType a_type = is_quantised ? DType::F32 : draw_type(random);
-  const DType b_type = is_quantised ? DType::I8 : random.one_in(4) ? draw_type(random) : a_type;
+  const DType b_type = is_quantised ? format : random.one_in(4) ? draw_type(random) : a_type;
   const Operand a(random, a_type, {items, m, k});
   const bool shares_b = storage != Storage::Strided || random.one_in(3);
   const Operand b(random, b_type, {shares_b ? 1 : items, k, n}, storage);

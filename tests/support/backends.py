@@ -47,6 +47,7 @@ class Backend(NamedTuple):
 
 CPU_BACKENDS = [Backend("cpu", kernel) for kernel in _tilegemm.describe_cpu()["kernels"]]
 GPU_BACKENDS = [Backend("vulkan", family) for family in _tilegemm.GPU_FAMILIES]
+GPU_BACKENDS.remove(Backend("vulkan", "weights"))  # It takes only quantised weights.
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 from backends import Backend, resident
+from blocks import random_weights
 from numpy.testing import assert_array_equal
 from processes import run_python
 from random_calls import pick
@@ -198,7 +199,7 @@ def test_odd_operands_are_realigned(pretend, dtype, order, limits):
 @pytest.mark.parametrize("where", ["cpu", "vulkan"])
 def test_quantized_weights_past_the_buffer_range(pretend, trans_b, rows, where):
     rng = np.random.default_rng(0)
-    q = tg.to_device(tg.quantize(random_array(rng, (96, 1376))), where)
+    q = tg.to_device(random_weights(rng, "Q6_K", (99, 5))[0], where)[3:]
     x = random_array(rng, (rows, q.shape[trans_b]))
     pretend(buffer_range=24 * KIB)
     assert_product(

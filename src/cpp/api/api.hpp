@@ -34,9 +34,14 @@ void apply_epilogue(const Call& call);
 // to[...] = from, on the GPU that holds one or both, or else on the CPU.
 void copy(const Array& from, const Array& to);
 
-// Rounds a host matrix to Q8_0. A scale comes out as NaN if its block is not finite, and as
-// infinity if it is past its type's range.
-void quantise(const Array& from, const Array& to);
+// These take matrices on the host. The weights start a group, and are not transposed; `gguf` has a
+// contiguous row of bytes for each of their rows.
+void quantise(const Array& from, const Array& weights);
+void from_gguf(const Array& gguf, const Array& weights);
+void to_gguf(const Array& weights, const Array& gguf);
+// The largest magnitude of any scale or offset. After `quantise`, it is NaN if a weight was not
+// finite, and infinite if one was past the format's range.
+float largest_scale(const Array& weights);
 
 // Gives `array` dense strides, and new memory that lasts as long as the result.
 std::shared_ptr<void> allocate(Array& array, int device, bool zeroed = false);

@@ -19,7 +19,7 @@ struct Array {
   DType type = DType::F32;
   bool swapped = false;
   DeviceMemory* memory = nullptr;
-  const Planes* planes = nullptr;
+  const WeightRows* weights = nullptr;
   Panels panels;
   int ndim = 0;
   Index shape[kMaxDims];  // Unset past `ndim`.

@@ -22,6 +22,11 @@ Array stack_of_panels(const Array& matrix, Index width, Index first, Index count
           {stride, matrix.strides[0], matrix.strides[1]}};
 }
 
+Matrix matrix_of(const Array& array) {
+  return {array.address, array.strides[0], array.strides[1], array.type,
+          array.swapped, nullptr,          array.weights};
+}
+
 void run_copy(const Array& from, const Array& to) {
   Copy copy;
   normalise(from, to, copy);
@@ -83,12 +88,20 @@ void copy(const Array& from, const Array& to) {
   }
 }
 
-void quantise(const Array& from, const Array& to) {
-  const auto matrix_of = [](const Array& array) {
-    return Matrix{array.address, array.strides[0], array.strides[1], array.type,
-                  array.swapped, nullptr,          array.planes};
-  };
-  cpu::quantise(matrix_of(from), matrix_of(to), from.shape[0], from.shape[1]);
+void quantise(const Array& from, const Array& weights) {
+  cpu::quantise(matrix_of(from), matrix_of(weights), weights.shape[0], weights.shape[1]);
+}
+
+void from_gguf(const Array& gguf, const Array& weights) {
+  cpu::from_gguf(matrix_of(gguf), matrix_of(weights), weights.shape[0], weights.shape[1]);
+}
+
+float largest_scale(const Array& weights) {
+  return cpu::largest_scale(matrix_of(weights), weights.shape[0], weights.shape[1]);
+}
+
+void to_gguf(const Array& weights, const Array& gguf) {
+  cpu::to_gguf(matrix_of(weights), matrix_of(gguf), weights.shape[0], weights.shape[1]);
 }
 
 }  // namespace tilegemm::api

@@ -38,7 +38,7 @@ OperandAxes operand_axes(const Array& operand, bool sums_last_axis) {
 
 Matrix matrix_of(const Array& array, Index row_stride, Index col_stride) {
   return {array.address, row_stride,   col_stride,  array.type,
-          array.swapped, array.memory, array.planes};
+          array.swapped, array.memory, array.weights};
 }
 
 std::string operands_text(const Call& call) {

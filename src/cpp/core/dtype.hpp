@@ -1,12 +1,12 @@
 // The types that a matrix can hold: plain elements, and quantised weights in blocks.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
 
-#include "core/index.hpp"
-#include "lists/block_formats.inc"
+#include "core/block_formats.hpp"
 #include "lists/element_types.inc"
 #include "lists/small_types.inc"
 
@@ -15,7 +15,7 @@ namespace tilegemm {
 #define TILEGEMM_ENUMERATOR(_, number, name, ...) name = (number),
 enum class DType : std::uint8_t {
   ELEMENT_TYPES(TILEGEMM_ENUMERATOR, ) SMALL_TYPES(TILEGEMM_ENUMERATOR, )
-      BLOCK_FORMATS(TILEGEMM_ENUMERATOR, )
+  FirstBlockFormat,  // They follow in the order of kBlockFormats.
 };
 
 // In the order of NumPy's "same_kind" rule: a value may be cast to its own kind or a later one.
@@ -26,23 +26,36 @@ struct DTypeInfo {
   Index size;  // A block format has 1, because its addresses and strides count weights.
   Kind kind;
   Index block_length;
-  Index value_bits;
-  DType scale_type;
   DType counts_as;  // For a small type, the element type that holds its values. Else itself.
 };
 
 #define TILEGEMM_ELEMENT_INFO(_, number, id, name, size, kind) \
-  {#name, size, Kind::kind, 1, 8 * (size), {}, DType::id},
+  {#name, size, Kind::kind, 1, DType::id},
 #define TILEGEMM_SMALL_INFO(_, number, id, name, wide, ...) \
-  {#name, 1, kElementTypes[static_cast<int>(DType::wide)].kind, 1, 8, {}, DType::wide},
-#define TILEGEMM_FORMAT_INFO(_, number, id, name, length, bits, scale) \
-  {#name, 1, Kind::Real, length, bits, DType::scale, DType::id},
+  {#name, 1, kElementTypes[static_cast<int>(DType::wide)].kind, 1, DType::wide},
 inline constexpr DTypeInfo kElementTypes[]{ELEMENT_TYPES(TILEGEMM_ELEMENT_INFO, )};
-inline constexpr DTypeInfo kDTypes[]{ELEMENT_TYPES(TILEGEMM_ELEMENT_INFO, ) SMALL_TYPES(
-    TILEGEMM_SMALL_INFO, ) BLOCK_FORMATS(TILEGEMM_FORMAT_INFO, )};
-inline constexpr int kDTypeCount = std::size(kDTypes);
+inline constexpr DTypeInfo kSmallTypes[]{SMALL_TYPES(TILEGEMM_SMALL_INFO, )};
 inline constexpr int kElementTypeCount = std::size(kElementTypes);
-inline constexpr int kFirstBlockFormat = static_cast<int>(DType::Q8_0_F16);
+inline constexpr int kFirstBlockFormat = static_cast<int>(DType::FirstBlockFormat);
+inline constexpr int kDTypeCount = kFirstBlockFormat + kBlockFormatCount;
+
+inline constexpr auto kDTypes = [] {
+  std::array<DTypeInfo, kDTypeCount> all{};
+  auto next = std::ranges::copy(kSmallTypes, std::ranges::copy(kElementTypes, all.begin()).out).out;
+  for (const BlockFormat& format : kBlockFormats) {
+    *next = {format.name, 1, Kind::Real, format.block_length(),
+             static_cast<DType>(next - all.begin())};
+    ++next;
+  }
+  return all;
+}();
+
+TILEGEMM_INLINE constexpr int format_number(DType type) {
+  return static_cast<int>(type) - kFirstBlockFormat;
+}
+TILEGEMM_INLINE constexpr const BlockFormat& format_of(DType type) {
+  return kBlockFormats[format_number(type)];
+}
 
 constexpr const DTypeInfo& info_of(DType type) { return kDTypes[static_cast<int>(type)]; }
 constexpr const char* name_of(DType type) { return info_of(type).name; }

@@ -15,21 +15,6 @@ struct DeviceMemory {
   int device = 0;
 };
 
-// Where the two planes of quantised weights start. Such a matrix's address is the number of a
-// weight, counted from there, so it finds its value and its scale in any view or transpose.
-struct Planes {
-  Index values = 0;
-  Index scales = 0;
-  DeviceMemory* scales_memory = nullptr;
-};
-
-constexpr Index value_bytes(DType format, Index weights) {
-  return floor_div(weights * info_of(format).value_bits, 8);
-}
-constexpr Index scale_bytes(DType format, Index weights) {
-  return floor_div(weights, block_length(format)) * size_of(info_of(format).scale_type);
-}
-
 // A packed matrix: its strides hold only within each panel of `cols` columns.
 struct Panels {
   Index cols = 0;  // A power of two, or zero if the matrix is not packed.
@@ -44,7 +29,7 @@ struct Matrix {
   DType type = DType::F32;
   bool swapped = false;  // Held in the other byte order.
   DeviceMemory* memory = nullptr;
-  const Planes* planes = nullptr;  // Set if `type` is a block format.
+  const WeightRows* weights = nullptr;  // Set if `type` is a block format.
 
   static Matrix rows_at(const std::byte* data, Index row_stride, DType type) {
     return {reinterpret_cast<Index>(data), row_stride, size_of(type), type};
@@ -53,6 +38,11 @@ struct Matrix {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): one field serves host and device addresses.
   [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(address); }
 
+  // For quantised weights on the host: the first word of the block that holds the first of them.
+  [[nodiscard]] std::byte* block() const {
+    return Matrix{weights->block_of(format_of(type), address)}.data();
+  }
+
   [[nodiscard]] Matrix at(Index row, Index col) const {
     Matrix corner = *this;
     corner.address += row * row_stride + col * col_stride;
@@ -60,7 +50,7 @@ struct Matrix {
   }
 
   [[nodiscard]] Matrix transposed() const {
-    return {address, col_stride, row_stride, type, swapped, memory, planes};
+    return {address, col_stride, row_stride, type, swapped, memory, weights};
   }
 
   [[nodiscard]] bool rows_contiguous() const { return col_stride == size_of(type); }
@@ -69,17 +59,6 @@ struct Matrix {
   // Whether each row is a plain C array of `element`.
   [[nodiscard]] bool holds_rows_of(DType element) const {
     return same_bits(type, element) && !swapped && rows_contiguous();
-  }
-
-  // For quantised weights whose blocks run along the rows: each plane as a plain matrix.
-  [[nodiscard]] Matrix values() const {
-    return {planes->values + value_bytes(type, address), value_bytes(type, row_stride), 1,
-            DType::I8};
-  }
-  [[nodiscard]] Matrix scales() const {
-    const DType scale = info_of(type).scale_type;
-    return {planes->scales + scale_bytes(type, address), scale_bytes(type, row_stride),
-            size_of(scale), scale};
   }
 };
 

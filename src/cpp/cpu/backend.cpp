@@ -66,7 +66,7 @@ void multiply(Problem& problem) {
 Explanation explain(Problem& problem) {
   const Plan plan = plan_for(problem);
   const Kernel& kernel = *plan.kernel;
-  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_", "_across_"};
+  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_", "_across_", "_weights_"};
   const Index depth = kernel.group * (plan.is_dot ? kernel.vector_lanes : kernel.depth_step);
   const Index cols = kernel.tile_cols / (plan.is_dot ? kernel.vector_lanes : 1);
   Explanation explanation{
@@ -95,7 +95,10 @@ double estimate_seconds(Problem problem) {
 
 Index panel_cols(DType type) {
   const DType plain = is_complex(type) ? type : size_of(type) > 4 ? DType::F64 : DType::F32;
-  return (*std::ranges::find(machine().kernels, plain, &Kernel::element))->panel_width();
+  const auto is_plain = [&](const Kernel* kernel) {
+    return kernel->element == plain && !kernel->accepts.is_for_weights();
+  };
+  return (*std::ranges::find_if(machine().kernels, is_plain))->panel_width();
 }
 
 double measure_peak() {

@@ -25,8 +25,12 @@ void apply_epilogue(const Batch<kRoleCount>& batch, const Epilogue& epilogue);
 // Whether a cast to `accumulator` would neither wrap any source value nor make it infinite.
 bool values_fit(const Copy& values, DType accumulator);
 
-// `to` is Q8_0, in whole blocks along its rows.
-void quantise(const Matrix& from, const Matrix& to, Index rows, Index cols);
+// These take quantised weights from the start of a group, with their blocks along the rows. `gguf`
+// is rows of bytes.
+void quantise(const Matrix& from, const Matrix& weights, Index rows, Index cols);
+float largest_scale(const Matrix& weights, Index rows, Index cols);
+void from_gguf(const Matrix& gguf, const Matrix& weights, Index rows, Index cols);
+void to_gguf(const Matrix& weights, const Matrix& gguf, Index rows, Index cols);
 
 // The width of panel in which the kernels read a packed `b` of this type.
 Index panel_cols(DType type);

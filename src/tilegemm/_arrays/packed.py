@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tilegemm import _stored, _tilegemm
+from tilegemm._arrays.aligned import CACHE_LINE, aligned_empty
 from tilegemm._integrations import foreign
-
-_CACHE_LINE = 64
 
 
 class PackedMatrix(_tilegemm.PackedWeights):
@@ -41,7 +39,7 @@ class PackedMatrix(_tilegemm.PackedWeights):
     def _for_this_cpu(self) -> PackedMatrix:
         """Stored panels may have been cut for other kernels, and may lie anywhere in memory."""
         has_our_width = self._panels.shape[2] == _panel_width(self.dtype, self.shape[1])
-        is_aligned = self._panels.ctypes.data % _CACHE_LINE == 0
+        is_aligned = self._panels.ctypes.data % CACHE_LINE == 0
         return self if has_our_width and is_aligned else pack(self)
 
     def __repr__(self) -> str:
@@ -70,10 +68,9 @@ def pack(b: ArrayLike) -> PackedMatrix:
     rows, cols = matrix.shape
     width = _panel_width(matrix.dtype, cols)
     shape = (-(-cols // width), rows, width)
-    memory = np.zeros(math.prod(shape) * matrix.itemsize + _CACHE_LINE, np.uint8)
     dtype = matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder()
-    packed = PackedMatrix._of(
-        np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE), cols
-    )
+    panels = aligned_empty(shape, dtype)
+    panels[-1:].view(np.uint8)[...] = 0
+    packed = PackedMatrix._of(panels, cols)
     _tilegemm.copy(matrix, packed)
     return packed

@@ -1,45 +1,62 @@
-"""Finds out whether scales that underflowed have spoiled a quantised matrix."""
+"""Finds out whether scales that underflowed have spoiled quantised weights on the host."""
 
-from typing import Any
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-_BLOCK = 32
+from tilegemm._tilegemm import GROUP_ROWS
+
+if TYPE_CHECKING:
+    from tilegemm._arrays.quantized import QuantizedMatrix
+
 _MOST_LOSS = 0.01
-# Outliers alone can cost a matrix over 1%, and other scales would not help with that.
+# Outliers or a coarse format can cost a matrix over 1%, and other scales would not help with that.
 _LEAST_LOSS_BY_SCALES = 0.006
+_LEAST_GROWTH_OF_LOSS = 1.05
 _PIECE_ELEMENTS = 2**18
 
 
-def is_possible(scales: NDArray[Any]) -> bool:
+def is_possible(weights: QuantizedMatrix) -> bool:
     """A quick test that nearly all matrices pass.
 
     The bits of a subnormal scale count its steps, and it is off by about half of one. The norm
     of a block is from 1 to √32 times its largest value.
     """
-    steps = np.minimum(scales.view(f"u{scales.itemsize}"), 2048).astype(np.float32)
-    return bool(np.square(steps).sum() * _LEAST_LOSS_BY_SCALES**2 < _BLOCK * scales.size / 4)
+    format = weights._format
+    group, lane = divmod(weights._first_row, GROUP_ROWS)
+    end = lane + weights._row_count
+    headers = weights._words[group : group + -(-end // GROUP_ROWS), :: format.block_words]
+    by_row = headers.transpose(0, 2, 1).reshape(len(headers) * GROUP_ROWS, headers.shape[1])
+    bits: Any = np.ascontiguousarray(by_row[lane:end]).view(f"u{format.scale_dtype.itemsize}")
+    scales = bits[:, :: 2 if format.has_offsets else 1] & (np.iinfo(bits.dtype).max >> 1)
+    steps = np.minimum(scales, 2048).astype(np.float32)
+    return bool(np.square(steps).sum() * _LEAST_LOSS_BY_SCALES**2 < format.length * steps.size / 4)
 
 
-def is_serious(weights: NDArray[Any], values: NDArray[np.int8], scales: NDArray[Any]) -> bool:
-    """Compares the loss with what exact scales would have lost."""
-    weights, values, scales = np.atleast_2d(weights, values, scales)
-    # In this unit no square underflows.
-    unit = max(float(weights.max()), -float(weights.min()))
-    if unit == 0:
-        return False
+def is_serious(original: ArrayLike, weights: QuantizedMatrix) -> bool:
+    """Compares the loss with that of the same weights at a size that suits the scales."""
+    rows = np.asarray(original).reshape(weights._row_count, weights.shape[-1])
+    stored = weights._with_rows(weights._words, rows.shape, weights._first_row)
+    largest = max(float(rows.max()), -float(rows.min()))
+    exponent = 8 - math.frexp(largest)[1]
     total = lost = unavoidable = 0.0
-    step = max(_PIECE_ELEMENTS // weights.shape[-1], 1)
+    step = max(_PIECE_ELEMENTS // rows.shape[1], GROUP_ROWS)
     with np.errstate(all="ignore"):
-        for first in range(0, len(weights), step):
-            rows = slice(first, first + step)
-            blocks = weights[rows].astype(np.float64).reshape(-1, _BLOCK) / unit
-            stored = scales[rows].astype(np.float64).reshape(-1, 1) / unit
-            exact = np.maximum(abs(blocks).max(1, keepdims=True) / 127, np.finfo(float).tiny)
-            total += np.square(blocks).sum()
-            lost += np.square(blocks - values[rows].reshape(blocks.shape) * stored).sum()
-            unavoidable += np.square(blocks - np.rint(blocks / exact) * exact).sum()
+        for first in range(0, len(rows), step):
+            piece = slice(first, first + step)
+            exact = np.ldexp(rows[piece].astype(np.float64), exponent)
+            got = np.ldexp(stored[piece].dequantize().astype(np.float64), exponent)
+            total += np.square(exact).sum()
+            lost += np.square(exact - got).sum()
+            unavoidable += np.square(
+                exact - weights._rounded(exact, weights._format).dequantize()
+            ).sum()
     return bool(
-        lost > _MOST_LOSS**2 * total and lost - unavoidable > _LEAST_LOSS_BY_SCALES**2 * total
+        lost > _MOST_LOSS**2 * total
+        and lost - unavoidable > _LEAST_LOSS_BY_SCALES**2 * total
+        and lost > _LEAST_GROWTH_OF_LOSS**2 * unavoidable
     )

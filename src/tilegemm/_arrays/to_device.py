@@ -32,8 +32,8 @@ def to_device(x: Any, device: str | Device = "vulkan") -> Any:
     if isinstance(x, (DeviceArray, QuantizedMatrix)) and x.device == target:
         return x
     if isinstance(x, QuantizedMatrix):
-        values, scales = (to_device(plane, device) for plane in (x._values, x._scales))
-        return x._with_planes(values, scales)
+        through_host = "cpu" not in (x.device, target)
+        return (x._moved_to("cpu") if through_host else x)._moved_to(target)
     on_host = foreign.as_numpy(x, "x")
     if target == "cpu":
         return on_host

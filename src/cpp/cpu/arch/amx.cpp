@@ -1,12 +1,30 @@
 // Intel's matrix units, for 8-bit integers and bfloat16. They treat subnormals as zero.
 #include "cpu/arch/avx512.hpp"
+#include "cpu/kernels/bfloat16_weights.hpp"
 #include "cpu/kernels/byte_quads.hpp"
 #include "cpu/kernels/pairs.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
-struct Amx : Avx512VnniOperations<Amx> {};
+struct Amx : Avx512VnniOperations<Amx> {
+  // Each word gets the high half of `low`'s, and above it that of `high`'s.
+  template <class Words>
+  TILEGEMM_INLINE static Words pair_high_halves(Words low, Words high) {
+    const __m512i places = _mm512_set4_epi32(0x0F0E, 0x0B0A, 0x0706, 0x0302);
+    return bits_as<Words>(_mm512_mask_shuffle_epi8(bits_as<__m512i>(high), 0x3333333333333333,
+                                                   bits_as<__m512i>(low), places));
+  }
+
+  // The high halves of all the words of `first`, and then those of `second`.
+  template <class Words>
+  TILEGEMM_INLINE static auto join_high_halves(Words first, Words second) {
+    using Halves = VectorOf<std::uint16_t, kVectorBytes>;
+    return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+      return shuffle<Amx, (2 * I + 1)...>(bits_as<Halves>(first), bits_as<Halves>(second));
+    }(std::make_integer_sequence<int, kLanesOf<Halves>>{});
+  }
+};
 
 // A tile register is 16 rows of 16 lanes. Registers 0 to 3 hold a 2 by 2 grid of sums, 4 and 5
 // come from `a`, and 6 and 7 from `b`.
@@ -101,12 +119,17 @@ constexpr Loop kByteLoop[]{{&tile_product<ByteQuads<Amx>>,
                             {&ByteQuads<Amx>::kCorrectedLines},
                             {&ByteQuads<Amx>::kCorrectedPanels}}};
 constexpr Loop kBfloat16Loop[]{{&tile_product<Bfloat16Pairs<Amx>>, {&kLines}, {&kGroupedPanels}}};
+constexpr Loop kWeightsLoop[]{{&tile_product<Bfloat16Pairs<Amx>>,
+                               {&Bfloat16Weights<Amx>::kActivations},
+                               {&Bfloat16Weights<Amx>::kWeights}}};
 
 // The loops read whole tiles, so both operands are always packed, which pads them.
-constexpr Kernel tile_kernel(const char* name, DType element, TypeSet operands,
+constexpr Kernel tile_kernel(const char* name, DType element, Accepts accepts,
                              std::span<const Loop> loops) {
+  accepts.least_side = kSide;
+  accepts.least_depth = 32;
   return {.name = name,
-          .accepts = {.a = operands, .b = operands, .least_side = kSide, .least_depth = 32},
+          .accepts = accepts,
           .element = element,
           .sum = is_floating(element) ? DType::F32 : DType::I32,
           .group = 4 / size_of(element),
@@ -115,13 +138,16 @@ constexpr Kernel tile_kernel(const char* name, DType element, TypeSet operands,
           .tile_cols = kGridSide,
           .depth_step = kSide,
           .lanes_per_cycle = 256,
-          .hazard = is_floating(element) ? Hazard::FlushesBfloat16 : Hazard::None,
+          .flushes_subnormals = is_floating(element),
           .outer = loops};
 }
 
 constexpr std::array kKernels{
-    tile_kernel("i8x4_tiles", DType::I8, kBytes, kByteLoop),
-    tile_kernel("bf16x2_tiles", DType::BF16, set_of(DType::BF16), kBfloat16Loop)};
+    tile_kernel("i8x4_tiles", DType::I8, {kBytes, kBytes}, kByteLoop),
+    tile_kernel("bf16x2_tiles", DType::BF16, {set_of(DType::BF16), set_of(DType::BF16)},
+                kBfloat16Loop),
+    tile_kernel("rounded_bf16x2_tiles", DType::BF16,
+                {.b = kWeightTypes, .is_shortcut = true, .least_rows = 40}, kWeightsLoop)};
 
 }  // namespace
 

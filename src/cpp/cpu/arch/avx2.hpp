@@ -1,20 +1,16 @@
 // Traits for AVX2 with FMA and F16C.
 #pragma once
 
-#include <immintrin.h>
-
-#include "cpu/vectors/vector.hpp"
+#include "cpu/arch/x86.hpp"
 
 namespace tilegemm::cpu {
 
 template <class Isa>
-struct Avx2Operations {
+struct Avx2Operations : X86Operations<Isa> {
   static constexpr int kVectorBytes = 32;
   static constexpr int kRegisters = 16;
   static constexpr int kTileRows = 6;
   static constexpr int kTileVectors = 2;
-  static constexpr bool kFusesMultiplyAdd = true;
-  static constexpr bool kConvertsFloat16 = true;
 
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
@@ -61,13 +57,32 @@ struct Avx2Operations {
     return _mm256_cvtph_ps(load<__m128i>(from));
   }
 
-  template <class V, class Narrow>
-  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
-    if constexpr (sizeof(Narrow) == 1) {
-      return bits_as<V>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<std::int64_t>(from))));
-    } else {
-      return bits_as<V>(_mm256_cvtepu16_epi32(load<__m128i>(from)));
-    }
+  template <class V>
+  TILEGEMM_INLINE static V widen_uint16(const std::byte* from) {
+    return bits_as<V>(_mm256_cvtepu16_epi32(load<__m128i>(from)));
+  }
+
+  template <class Floats, class Words>
+  TILEGEMM_INLINE static Floats widen_low_float16(Words words) {
+    const __m256i halves =
+        _mm256_shuffle_epi8(bits_as<__m256i>(words), _mm256_set1_epi64x(0x0D0C090805040100));
+    return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0b1000)));
+  }
+
+  template <class Bytes>
+  TILEGEMM_INLINE static Bytes look_up_bytes(Bytes table, Bytes places) {
+    return bits_as<Bytes>(_mm256_shuffle_epi8(bits_as<__m256i>(table), bits_as<__m256i>(places)));
+  }
+
+  // 32 integers, each of which a signed byte holds.
+  template <class V>
+  TILEGEMM_INLINE static void store_as_bytes(std::byte* to, const V (&integers)[4]) {
+    const auto halves = [&](int first) __attribute__((always_inline)) {
+      return _mm256_packs_epi32(bits_as<__m256i>(integers[first]),
+                                bits_as<__m256i>(integers[first + 1]));
+    };
+    store(to, _mm256_permutevar8x32_epi32(_mm256_packs_epi16(halves(0), halves(2)),
+                                          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {
@@ -78,6 +93,14 @@ struct Avx2Operations {
   template <class V>
   TILEGEMM_INLINE static V dot_int16_pairs(V x, V y, V sum) {
     return sum + bits_as<V>(_mm256_madd_epi16(bits_as<__m256i>(x), bits_as<__m256i>(y)));
+  }
+
+  // Each 16-bit lane gains two products of an unsigned and a signed byte, whose sum must fit in it.
+  template <class V>
+  TILEGEMM_INLINE static V dot_byte_pairs(V unsigned_bytes, V signed_bytes, V sum) {
+    const __m256i pairs =
+        _mm256_maddubs_epi16(bits_as<__m256i>(unsigned_bytes), bits_as<__m256i>(signed_bytes));
+    return bits_as<V>(_mm256_add_epi16(bits_as<__m256i>(sum), pairs));
   }
 };
 

@@ -1,6 +1,7 @@
 // 8-bit dot products for CPUs that have VNNI without AVX-512.
 #include "cpu/arch/avx2.hpp"
-#include "cpu/kernels/rounded_activations.hpp"
+#include "cpu/kernels/byte_quads.hpp"
+#include "cpu/kernels/integer_weights.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -13,7 +14,7 @@ struct Avx2Vnni : Avx2Operations<Avx2Vnni> {
   }
 };
 
-constexpr std::array kKernels{kByteKernel<Avx2Vnni>, kRoundedKernel<ByteQuads<Avx2Vnni>>};
+constexpr std::array kKernels{kByteKernel<Avx2Vnni>, integer_weights_kernel<QuadSums<Avx2Vnni>>()};
 
 }  // namespace
 

@@ -1,20 +1,16 @@
 // Traits for AVX-512 F, BW, DQ and VL.
 #pragma once
 
-#include <immintrin.h>
-
-#include "cpu/vectors/vector.hpp"
+#include "cpu/arch/x86.hpp"
 
 namespace tilegemm::cpu {
 
 template <class Isa>
-struct Avx512Operations {
+struct Avx512Operations : X86Operations<Isa> {
   static constexpr int kVectorBytes = 64;
   static constexpr int kRegisters = 32;
   static constexpr int kTileRows = 6;
   static constexpr int kTileVectors = 4;
-  static constexpr bool kFusesMultiplyAdd = true;
-  static constexpr bool kConvertsFloat16 = true;
 
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
@@ -45,13 +41,27 @@ struct Avx512Operations {
     return _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from));
   }
 
-  template <class V, class Narrow>
-  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
-    if constexpr (sizeof(Narrow) == 1) {
-      return bits_as<V>(_mm512_maskz_cvtepi8_epi32(0xFFFF, load<__m128i>(from)));
-    } else {
-      return bits_as<V>(_mm512_maskz_cvtepu16_epi32(0xFFFF, load<__m256i>(from)));
-    }
+  template <class V>
+  TILEGEMM_INLINE static V widen_uint16(const std::byte* from) {
+    return bits_as<V>(_mm512_maskz_cvtepu16_epi32(0xFFFF, load<__m256i>(from)));
+  }
+
+  template <class Floats, class Words>
+  TILEGEMM_INLINE static Floats widen_low_float16(Words words) {
+    return _mm512_maskz_cvtph_ps(0xFFFF,
+                                 _mm512_maskz_cvtepi32_epi16(0xFFFF, bits_as<__m512i>(words)));
+  }
+
+  template <class Bytes>
+  TILEGEMM_INLINE static Bytes look_up_bytes(Bytes table, Bytes places) {
+    return bits_as<Bytes>(_mm512_shuffle_epi8(bits_as<__m512i>(table), bits_as<__m512i>(places)));
+  }
+
+  template <class V>
+  TILEGEMM_INLINE static void store_as_bytes(std::byte* to, const V (&integers)[2]) {
+    unroll<2>(TILEGEMM_UNROLLED(i) {
+      store(to + 16 * i, _mm512_maskz_cvtepi32_epi8(0xFFFF, bits_as<__m512i>(integers[i])));
+    });
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {

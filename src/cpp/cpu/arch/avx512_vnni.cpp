@@ -1,13 +1,15 @@
 // 8-bit dot products on AVX-512.
 #include "cpu/arch/avx512.hpp"
-#include "cpu/kernels/rounded_activations.hpp"
+#include "cpu/kernels/byte_quads.hpp"
+#include "cpu/kernels/integer_weights.hpp"
 
 namespace tilegemm::cpu {
 namespace {
 
 struct Avx512Vnni : Avx512VnniOperations<Avx512Vnni> {};
 
-constexpr std::array kKernels{kByteKernel<Avx512Vnni>, kRoundedKernel<ByteQuads<Avx512Vnni>>};
+constexpr std::array kKernels{kByteKernel<Avx512Vnni>,
+                              integer_weights_kernel<QuadSums<Avx512Vnni>>()};
 
 }  // namespace
 

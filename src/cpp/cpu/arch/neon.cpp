@@ -28,13 +28,19 @@ struct Neon : PortableOperations<Neon> {
     return vcvt_f32_f16(load<float16x4_t>(from));
   }
 
-  template <class V, class Narrow>
-  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
-    if constexpr (sizeof(Narrow) == 1) {
-      return bits_as<V>(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(load<std::uint32_t>(from))))));
-    } else {
-      return bits_as<V>(vmovl_u16(load<uint16x4_t>(from)));
-    }
+  template <class V>
+  TILEGEMM_INLINE static V widen_uint16(const std::byte* from) {
+    return bits_as<V>(vmovl_u16(load<uint16x4_t>(from)));
+  }
+
+  template <class Floats, class Words>
+  TILEGEMM_INLINE static Floats widen_low_float16(Words words) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32(bits_as<uint32x4_t>(words))));
+  }
+
+  template <class Bytes>
+  TILEGEMM_INLINE static Bytes look_up_bytes(Bytes table, Bytes places) {
+    return bits_as<Bytes>(vqtbl1q_u8(bits_as<uint8x16_t>(table), bits_as<uint8x16_t>(places)));
   }
 
   TILEGEMM_INLINE static void narrow_to_float16(const std::byte* from, std::byte* to) {

@@ -1,38 +1,35 @@
-// Rounds a whole matrix to Q8_0, on all the threads.
-#include "core/thread_pool.hpp"
+// Rounds a whole matrix to a block format, and checks its scales, on all the threads.
+#include <atomic>
+#include <bit>
+
 #include "cpu/backend.hpp"
+#include "cpu/formats/pieces.hpp"
 #include "cpu/pack/copy_matrix.hpp"
-#include "cpu/run/float_mode.hpp"
 
 namespace tilegemm::cpu {
 
-// Pieces are tall enough to use whole cache lines of a column-major source.
-void quantise(const Matrix& from, const Matrix& to, Index rows, Index cols) {
-  constexpr Index kRows = 16;
-  constexpr Index kBlocks = 8;
-  constexpr Index kCols = kBlocks * block_length(DType::Q8_0_F32);
-  const Index across = ceil_div(cols, kCols);
-  const Index pieces = ceil_div(rows, kRows) * across;
-  run_parallel(pieces, pieces > 16 ? thread_count() : 1, [&](TaskSource& source) {
-    const StandardFloatMode mode;
-    alignas(kCacheLine) std::array<std::byte, kRows * kCols * 4> float_bytes;
-    std::array<std::byte, kRows * kBlocks * 4> scale_bytes;
-    const Matrix floats = Matrix::rows_at(float_bytes.data(), kCols * 4, DType::F32);
-    const Matrix scales = Matrix::rows_at(scale_bytes.data(), kBlocks * 4, DType::F32);
-    for (Index task = 0; source.next(task); source.checkpoint(kRows * kCols)) {
-      const Index row = task / across * kRows;
-      const Index col = task % across * kCols;
-      const Index height = lesser(kRows, rows - row);
-      const Index width = lesser(kCols, cols - col);
-      const Index blocks = width / block_length(to.type);
-      copy_matrix(from.at(row, col), floats, height, width);
-      for (Index line = 0; line < height; ++line) {
-        vectors->quantise(floats.at(line, 0).data(), blocks, to.at(row + line, col).values().data(),
-                          scales.at(line, 0).data(), to.scales().type == DType::F32);
-      }
-      copy_matrix(scales, to.at(row, col).scales(), height, blocks);
+void quantise(const Matrix& from, const Matrix& weights, Index rows, Index cols) {
+  constexpr Index kWidth = 256;
+  for_each_weight_piece(weights, rows, cols, kWidth, [&](const Piece& piece) {
+    alignas(kCacheLine) std::array<std::byte, kWidth * kLineBytes> floats;
+    if (piece.rows < kGroupRows || piece.cols % kStepLength != 0) floats.fill({});
+    copy_matrix(from.at(piece.row, piece.col).transposed(),
+                Matrix::rows_at(floats.data(), kLineBytes, DType::F32), piece.cols, piece.rows);
+    vectors->weights_of(weights.type)
+        .encode(floats.data(), ceil_div(piece.cols, kStepLength), piece.lines);
+  });
+}
+
+float largest_scale(const Matrix& weights, Index rows, Index cols) {
+  constexpr Index kWidth = 8192;
+  std::atomic<std::int32_t> bits{0};  // On the bits, NaN is the largest of all.
+  for_each_weight_piece(weights, rows, cols, kWidth, [&](const Piece& piece) {
+    const std::int32_t seen = vectors->weights_of(weights.type)
+                                  .largest_scale(piece.lines, ceil_div(piece.cols, kStepLength));
+    for (std::int32_t known = bits; seen > known && !bits.compare_exchange_weak(known, seen);) {
     }
   });
+  return std::bit_cast<float>(bits.load());
 }
 
 }  // namespace tilegemm::cpu

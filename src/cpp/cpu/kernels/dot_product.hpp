@@ -15,10 +15,8 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
   constexpr int kReals = K::kRealsInSum;
   const Index a_stride = call.a.stride;
   const Index b_stride = call.b.stride;
-  const Index scales_stride = call.a.scales_stride;
   const std::byte* a = call.a.data + row * a_stride;
   const std::byte* b = call.b.data + col / kReals * b_stride;
-  const std::byte* scales = R::kBlockLength > 1 ? call.a.scales + row * scales_stride : nullptr;
 
   constexpr int kSums = Rows * Cols;
   Vector ways[Ways][kSums] = {};
@@ -33,8 +31,7 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
       }
     });
     unroll<Rows>(TILEGEMM_UNROLLED(r) {
-      Vector a_row = R::template read<masked()>(a + r * a_stride, lanes);
-      if constexpr (R::kBlockLength > 1) a_row *= K::broadcast(scales + r * scales_stride);
+      const Vector a_row = R::template read<masked()>(a + r * a_stride, lanes);
       unroll<Cols>(TILEGEMM_UNROLLED(c) {
         sums[r * Cols + c] = K::multiply_add(a_row, b_cols[c], sums[r * Cols + c]);
       });
@@ -43,13 +40,6 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
     b += lanes * K::kLaneSize;
   };
 
-  if constexpr (R::kBlockLength > 1) {
-    for (Index k = call.depth / R::kBlockLength; k > 0; --k, scales += K::kLaneSize) {
-      unroll<Rows>(TILEGEMM_UNROLLED(r) { __builtin_prefetch(a + (r + Rows) * a_stride, 0, 2); });
-      unroll<R::kBlockLength / K::kLanes>(
-          TILEGEMM_UNROLLED() { step(tile, std::false_type{}, K::kLanes); });
-    }
-  } else {
     Index vectors = call.depth * kReals / K::kLanes;
     if constexpr (Ways > 1) {
       for (; vectors >= Ways; vectors -= Ways) {
@@ -62,7 +52,6 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
     if (const int tail = static_cast<int>(call.depth * kReals % K::kLanes); tail != 0) {
       step(tile, std::true_type{}, tail);
     }
-  }
   if constexpr (kReals == 2) {
     const Vector signs[]{K::signs(false, call.conjugates_a == call.conjugates_b),
                          K::signs(call.conjugates_b, call.conjugates_a)};
@@ -120,7 +109,7 @@ void dot_product_cols(const KernelCall& call, Index row, Index end, Index col) {
 template <class K, class R = PlainReader<K>>
 void dot_product(const KernelCall& call) {
   constexpr int kReals = K::kRealsInSum;
-  if (call.is_lone_tile && call.rows == 1 && call.cols == kReals && R::kBlockLength == 1) {
+  if (call.is_lone_tile && call.rows == 1 && call.cols == kReals) {
     dot_product_tile<K, R, 1, kReals, 4>(call, 0, 0);
     return;
   }

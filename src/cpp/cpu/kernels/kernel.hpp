@@ -18,12 +18,14 @@ namespace tilegemm::cpu {
 //   Lines:  each row of `a` or column of `b` is contiguous along K, `stride` from the last.
 //   Panels: `b` is cut into `tile_cols` columns at a time, `panel_stride` apart. In a panel, each
 //           step along K is a contiguous row of lanes, `stride` from the last.
+// A kernel for quantised weights takes them as `b`, in their own layout. Then `data` is a block of
+// the first column's group, and groups are `panel_stride` apart.
 struct Operand {
   const std::byte* data;
   Index stride;
-  Index panel_stride;       // For the `strided` loop, the step along K in a line.
-  const std::byte* scales;  // For lines of quantised weights: a float32 for each block.
-  Index scales_stride;
+  Index panel_stride;  // For the `strided` loop, the step along K in a line.
+  DType format;        // For quantised weights. So is the next.
+  int first_lane;      // The first column's place in its group.
 };
 
 // Panels of `b`, as deep as the call's, that will soon be read from memory. Fetching them is spread
@@ -69,6 +71,17 @@ struct KernelCall {
   }
 };
 inline constexpr Index kMaxChunkDepth = 4096;
+// The most rows in a call of a kernel that reads quantised weights where they lie.
+inline constexpr Index kMostPanelRows = 192;
+// It unpacks them this many steps at a time, which is whole blocks in every format.
+inline constexpr Index kPieceSteps = 8;
+inline constexpr Index kPieceDepth = kPieceSteps * kStepLength;
+
+// The rows of the next tile. Two middling tiles keep the multipliers busier than a full one and a
+// sliver.
+TILEGEMM_INLINE constexpr Index tile_height(Index rows_left, Index most) {
+  return rows_left > most && rows_left < 2 * most ? (rows_left + 1) / 2 : lesser(rows_left, most);
+}
 
 // The same small product for many items of a batch, which lie side by side in the lanes. Element
 // (row, col) of a matrix is a run of `bytes`, which is a multiple of kRunVectors vectors.
@@ -117,13 +130,13 @@ constexpr TypeSet set_of(Types... types) {
   return ((TypeSet{1} << static_cast<int>(types)) | ...);
 }
 inline constexpr TypeSet kBytes = set_of(DType::Bool, DType::U8, DType::I8, DType::U4, DType::I4);
+inline constexpr TypeSet kWeightTypes = kAnyType << kFirstBlockFormat;
 inline constexpr TypeSet kComplexTypes = set_of(DType::C64, DType::C128);
 
 // How a loop gets one operand.
 struct Input {
-  const Packer* packer;                 // Null if the loop is only for the types below.
-  TypeSet unpacked_types = 0;           // It can read these where they lie, if they are contiguous.
-  const Packer* if_unpacked = nullptr;  // For what even those need laid out, such as their scales.
+  const Packer* packer;        // Null if the loop is only for the types below.
+  TypeSet unpacked_types = 0;  // It can read these where they lie, if they are contiguous.
 };
 
 struct Loop {
@@ -139,12 +152,13 @@ struct Accepts {
   Index least_depth = 0;
   // With few rows, a later kernel would be done with `b` before this one had repacked it.
   bool needs_rows_to_repack = false;
-  // It rounds, so it runs only if that is allowed and pays. The blocks of `a` must run along K.
-  bool is_shortcut = false;
-};
+  bool is_shortcut = false;  // It rounds, so it runs only if that is allowed.
+  Index least_rows = 0;
+  Index most_rows = kMostWeightRows;  // These two count only if it is for weights.
 
-// Values for which a kernel's result is wrong. RangeGuard watches for them.
-enum class Hazard : std::uint8_t { None, FlushesBfloat16, OverflowsOnHugeScales };
+  // Whether it is only for quantised weights as `b`, with their blocks along K.
+  [[nodiscard]] constexpr bool is_for_weights() const { return (b & ~kWeightTypes) == 0; }
+};
 
 struct Kernel {
   const char* name;
@@ -159,7 +173,7 @@ struct Kernel {
   Index depth_step;       // Operands are padded along K to a multiple of this many lanes.
   Index lanes_per_cycle;  // Multiply-adds, roughly: it only ranks plans.
   bool looks_ahead;
-  Hazard hazard;
+  bool flushes_subnormals;  // RangeGuard watches for the values that this would spoil.
   // In `outer` loops, vectors run along N and `b` is in panels. In `dot` loops they run along K and
   // `b` is in lines. The first of each kind takes all that the kernel accepts. Any others widen
   // some type as they read it, to spare packing the operand that they stream: `b`, or `a`.

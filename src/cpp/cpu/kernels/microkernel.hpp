@@ -30,8 +30,6 @@ struct Microkernel {
   static constexpr bool kLooksAhead = std::is_floating_point_v<Lane> && kGroup == 1;
   // Whether each line of `a` and `b` ends in one more lane, which is added to its sums.
   static constexpr bool kHasCorrections = false;
-  // Whether the traits have `add_all_terms`, to replace the loop along K of an outer product.
-  static constexpr bool kHasOwnDepthLoop = false;
 
   TILEGEMM_INLINE static Vector broadcast(const std::byte* from) {
     using Bits = std::conditional_t<kLaneSize == 4, std::uint32_t, std::uint64_t>;
@@ -118,7 +116,7 @@ struct ComplexLanes : PlainLanes<Isa, Lane, Element> {
 template <class K>
 constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
                                std::span<const Loop> outer, std::span<const Loop> dot,
-                               Hazard hazard = Hazard::None) {
+                               bool flushes_subnormals = false) {
   return {.name = name,
           .accepts = accepts,
           .element = is_complex(sum) ? sum : K::kElement,
@@ -131,7 +129,7 @@ constexpr Kernel vector_kernel(const char* name, DType sum, Accepts accepts,
           .depth_step = 1,
           .lanes_per_cycle = K::kLanes * K::kVectorsInTwoCycles / 2,
           .looks_ahead = K::kLooksAhead,
-          .hazard = hazard,
+          .flushes_subnormals = flushes_subnormals,
           .outer = outer,
           .dot = dot};
 }

@@ -64,9 +64,6 @@ struct OuterProductTile {
     }
 
     Sums tile = {};
-    if constexpr (K::kHasOwnDepthLoop) {
-      K::add_all_terms(tile, call, row, b);
-    } else {
       const Index a_stride = call.a.stride;
       const std::byte* a = call.a.data + row * a_stride;
       if (const Lookahead& ahead = call.ahead; kLooksAhead && ahead.panels != nullptr) {
@@ -112,7 +109,6 @@ struct OuterProductTile {
         step(tile, a, a_stride, b, tail,
              [](Vector x, Vector y, Vector sum) { return x + y + sum; });
       }
-    }
 
     if constexpr (K::kRealsInSum == 2) {
       const typename K::Joiner join(call.conjugates_a, call.conjugates_b);
@@ -184,10 +180,7 @@ void outer_product(const KernelCall& call) {
     const auto& by_rows = kTable.tiles[tail != 0][(cols - 1) / K::kLanes];
     const Index end = call.rows_before((col + cols) / K::kRealsInSum);
     for (Index row = 0; row < end;) {
-      // Two middling tiles keep the multipliers busier than a full one and a sliver.
-      const Index left = end - row;
-      const Index rows =
-          left > K::kRows && left < 2 * K::kRows ? (left + 1) / 2 : lesser(left, K::kRows);
+      const Index rows = tile_height(end - row, K::kRows);
       by_rows[rows - 1](call, row, col, panel, tail);
       row += rows;
     }

@@ -43,6 +43,6 @@ template <class Isa, class K = Bfloat16Pairs<Isa>>
 inline constexpr Kernel kBfloat16Kernel = vector_kernel<K>(
     "bf16x2", DType::F32,
     {.a = set_of(DType::BF16), .b = set_of(DType::BF16), .needs_rows_to_repack = true},
-    PairLoops<K>::kOuter, PairLoops<K>::kDot, Hazard::FlushesBfloat16);
+    PairLoops<K>::kOuter, PairLoops<K>::kDot, /*flushes_subnormals=*/true);
 
 }  // namespace tilegemm::cpu

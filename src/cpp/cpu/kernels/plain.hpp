@@ -1,9 +1,9 @@
 // The kernels with one element to a lane. Between them they accept every problem.
 #pragma once
 
-#include "cpu/formats/dequantise.hpp"
 #include "cpu/kernels/across_batch.hpp"
-#include "cpu/kernels/block_dot_product.hpp"
+#include "cpu/kernels/dot_product.hpp"
+#include "cpu/kernels/exact_weights.hpp"
 #include "cpu/kernels/outer_product.hpp"
 #include "cpu/kernels/strided_product.hpp"
 #include "cpu/pack/packers.hpp"
@@ -40,7 +40,7 @@ struct RealByComplex {
   }
 };
 
-// float32 also has loops that read 16-bit floats and quantised weights where they lie.
+// float32 also has loops that read 16-bit floats where they lie.
 template <class Isa>
 struct Float32 : Plain<Isa, float, DType::F32> {
   using Base = Plain<Isa, float, DType::F32>;
@@ -55,15 +55,10 @@ struct Float32 : Plain<Isa, float, DType::F32> {
       Base::kOuter[0],
       {&outer_product<K, FromHalf>, kAsLines, {nullptr, set_of(kHalf)}},
       {&outer_product<K, FromBfloat16>, kAsLines, {nullptr, set_of(DType::BF16)}}};
-#define TILEGEMM_BLOCK_LOOP(_, number, id, name, length, bits, scale)  \
-  {&block_dot_product<K, BlockReader<K, name##Decoder, length, bits>>, \
-   {nullptr, set_of(DType::id), &kScales},                             \
-   kAsLines},
   static constexpr Loop kDot[]{
       Base::kDot[0],
       {&dot_product<K, FromHalf>, {nullptr, set_of(kHalf)}, kAsLines},
-      {&dot_product<K, FromBfloat16>, {nullptr, set_of(DType::BF16)}, kAsLines},
-      BLOCK_FORMATS(TILEGEMM_BLOCK_LOOP, )};
+      {&dot_product<K, FromBfloat16>, {nullptr, set_of(DType::BF16)}, kAsLines}};
 };
 
 // The given kernels, and then those that any problem can fall back on.
@@ -72,7 +67,8 @@ constexpr auto with_plain_kernels(Kernels... first) {
   using enum DType;
   using Single = Float32<Isa>;
   return std::array{first...,
-                    Single::kernel("f32", Single::kOuter, Single::kDot),
+ kFusedWeightsKernel<Isa>, kDecodedWeightsKernel<Isa>,
+ Single::kernel("f32", Single::kOuter, Single::kDot),
                     Plain<Isa, double, F64>::kernel("f64"),
                     RealByComplex<Isa, float, C64>::kernel("f32_by_c64"),
                     RealByComplex<Isa, double, C128>::kernel("f64_by_c128"),

@@ -8,7 +8,6 @@ namespace tilegemm::cpu {
 template <class K>
 struct PlainReader {
   static constexpr Index kVectorSize = K::kVectorSize;  // In memory.
-  static constexpr Index kBlockLength = 1;
 
   template <bool Masked>
   TILEGEMM_INLINE static K::Vector read(const std::byte* from, int lanes) {
@@ -20,7 +19,6 @@ struct PlainReader {
 template <class K, DType Stored>
 struct HalfReader {
   static constexpr Index kVectorSize = K::kVectorSize / 2;
-  static constexpr Index kBlockLength = 1;
 
   template <bool Masked>
   TILEGEMM_INLINE static K::Vector read(const std::byte* from, int lanes) {
@@ -35,21 +33,9 @@ struct HalfReader {
       return Isa::widen_float16(from);
     } else {
       using Integers = VectorOf<std::int32_t, K::kVectorSize>;
-      return bits_as<typename K::Vector>(Isa::template widen_integers<Integers, std::uint16_t>(from)
+      return bits_as<typename K::Vector>(Isa::template widen_uint16<Integers>(from)
                                          << 16);
     }
-  }
-};
-
-// Quantised weights, not yet scaled. Blocks are whole vectors, so no read is masked.
-template <class K, class Decoder, Index Length, Index Bits>
-struct BlockReader {
-  static constexpr Index kVectorSize = K::kLanes * Bits / 8;
-  static constexpr Index kBlockLength = Length;
-
-  template <bool Masked>
-  TILEGEMM_INLINE static K::Vector read(const std::byte* from, int /*lanes*/) {
-    return Decoder::template decode<typename K::Isa, typename K::Vector>(from);
   }
 };
 

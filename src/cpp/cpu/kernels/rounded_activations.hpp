@@ -1,129 +1,121 @@
-// The shortcut for Q8_0 weights: `b` is rounded to Q8_0 too, as it is packed. Each block is then
-// summed in integers by the `Exact` traits, and only its total is scaled and added in float32.
-//
-// For each block, a panel of `b` has a row of starting sums, the rows of values, and a row of
-// scales.
+// Rounds activations to bytes for precision="fast", as Q8_0 with float32 scales would.
 #pragma once
 
-#include "cpu/formats/q8_0_encoder.hpp"
-#include "cpu/kernels/byte_quads.hpp"
-#include "cpu/kernels/pairs.hpp"
+#include "cpu/formats/byte_rounding.hpp"
+#include "cpu/kernels/weight_panels.hpp"
 #include "cpu/pack/copy_matrix.hpp"
 
 namespace tilegemm::cpu {
 
-template <class Exact, class Base = Microkernel<typename Exact::Isa, float, Exact::kElement>>
-struct RoundedActivations : Base {
-  using Isa = Exact::Isa;
-  using Vector = Base::Vector;
-  using Encoder = Q8_0Encoder<Isa>;
-  using Integers = Encoder::Integers;
-  using Base::kGroup;
-  using Base::kVectorSize;
+// The integer kernels multiply unsigned codes, and subtract this from them.
+TILEGEMM_INLINE constexpr int centre_of(const BlockFormat& format) {
+  // With 16, a run of five-bit codes sums to within 16 bits.
+  return format.has_offsets() && format.bits() == 5 ? 16 : format.zero;
+}
 
-  static constexpr Index kVectorsInTwoCycles = 3;
-  static constexpr bool kHasOwnDepthLoop = true;
-  static constexpr Index kLength = Encoder::kLength;
-  static constexpr Index kValueRows = kLength / kGroup;
-  static constexpr Index kRowBytes = Base::kVectors * kVectorSize;
-  // That instruction wants the weights unsigned, so they have 128 added. The starting sums take it
-  // back out.
-  static constexpr bool kOffsetsWeights = Exact::kHasCorrections;
+// `Sums` is one of those in integer_sums.hpp.
+template <class Isa, class Sums>
+struct RoundedActivations {
+  // A step of one row. In the buffer, a piece of every row comes before the next piece of any.
+  struct Step {
+    std::uint32_t terms[Sums::kParts * kStepQuads];
+    float scale;
+    std::uint32_t starts[2];  // This and the next are for each run.
+    float sums[2];
+  };
+  static constexpr Index kPieceBytes = kPieceSteps * sizeof(Step);
 
-  // The integer sums of one block take the registers, and `tile` waits in memory.
-  template <int Rows, int Vectors>
-  TILEGEMM_INLINE static void add_all_terms(Vector (&tile)[Rows][Vectors], const KernelCall& call,
-                                            Index row, const std::byte* b) {
-    using Tile = OuterProductTile<Exact, PlainReader<Exact>, Rows, Vectors, false>;
-    const std::byte* a = call.a.data + row * call.a.stride;
-    const std::byte* a_scales = call.a.scales + row * call.a.scales_stride;
-    for (Index k = call.depth; k > 0; k -= kValueRows, a_scales += sizeof(float), b += kRowBytes) {
-      typename Tile::Sums exact;
-      Tile::for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-        exact[r][v] = load<typename Exact::Vector>(b + v * kVectorSize);
-      });
-      b += kRowBytes;
-      Tile::add_terms(exact, kValueRows, a, call.a.stride, b, kRowBytes, 0, [] {});
-      asm volatile("" : : "r"(&tile) : "memory");
-      Tile::for_each_vector([&](auto r, auto v) __attribute__((always_inline)) {
-        const Vector sum = __builtin_convertvector(bits_as<Integers>(exact[r][v]), Vector);
-        const Vector weighted = sum * Base::broadcast(a_scales + r * call.a.scales_stride);
-        tile[r][v] = Isa::multiply_add(weighted, load<Vector>(b + v * kVectorSize), tile[r][v]);
-      });
+  using Lanes = WeightLanes<Isa>;
+  using Floats = Lanes::Floats;
+  using Integers = Lanes::Integers;
+  using Rounding = ByteRounding<Isa>;
+  static constexpr int kStepVectors = kStepLength / Lanes::kLanes;
+  static_assert(Lanes::kLanes >= kPieceSteps);
+
+  static Index bytes(const Kernel& /*kernel*/, Index lines, Index depth) {
+    return lines * ceil_div(depth, kPieceDepth) * kPieceBytes;
+  }
+
+  [[gnu::flatten]] static Operand pack(const PackJob& job) {
+    const BlockFormat& format = format_of(job.problem.matrices[kB].type);
+    const Matrix a = job.at(0, 0);
+    const auto round = format.run == kStepLength ? &round_piece<1> : &round_piece<2>;
+    if (a.holds_rows_of(DType::F32) && job.depth % kStepLength == 0) {
+      for (Index row = 0; row < job.lines; ++row) {
+        for (Index k = 0; k < job.depth; k += kPieceDepth) {
+          round(a.at(row, k).data(), lesser(kPieceDepth, job.depth - k) / kStepLength,
+                centre_of(format), piece_at(job, row, k));
+        }
+      }
+      return {job.buffer};
     }
-  }
-
-  static Index bytes_of_weights(const Kernel& kernel, Index lines, Index depth) {
-    return bytes_of_lines(kernel, lines, depth) + bytes_of_scales(kernel, lines, depth);
-  }
-
-  [[gnu::flatten]] static Operand pack_weights(const PackJob& job) {
-    PackJob values = job;
-    values.operand = job.at(0, 0).values();
-    values.first_line = values.first_step = 0;
-    Operand packed = pack_lines(values);
-    if constexpr (kOffsetsWeights) {
-      Rebias<Isa>(kA, job.depth / kGroup, true, false).lines(job.buffer, packed.stride, job.lines);
-    }
-    PackJob scales = job;
-    scales.buffer += job.lines * packed.stride;
-    const Operand widened = pack_scales(scales);
-    return {packed.data, packed.stride, 0, widened.scales, widened.scales_stride};
-  }
-
-  static Index bytes_of_activations(const Kernel& kernel, Index lines, Index depth) {
-    return ceil_div(lines, kernel.tile_cols) * (depth / kLength) * (kValueRows + 2) * kRowBytes;
-  }
-
-  [[gnu::flatten]] static Operand pack_activations(const PackJob& job) {
-    const Index width = job.kernel.tile_cols;
-    alignas(kCacheLine) std::byte floats[kLength * kRowBytes];
-    std::byte* to = job.buffer;
-    for (Index col = 0; col < job.lines; col += width) {
-      const Index cols = lesser(width, job.lines - col);
-      if (cols < width) std::memset(floats, 0, sizeof floats);
-      for (Index k = 0; k < job.depth; k += kLength, to += (kValueRows + 2) * kRowBytes) {
-        copy_matrix(job.at(col, k).transposed(), Matrix::rows_at(floats, kRowBytes, DType::F32),
-                    kLength, cols);
-        for (Index at = 0; at < kRowBytes; at += kVectorSize) round_columns(floats + at, to + at);
+    constexpr Index kRows = 16;
+    alignas(kCacheLine) std::byte buffer[kRows * kPieceDepth * 4];
+    const Matrix floats = Matrix::rows_at(buffer, kPieceDepth * 4, DType::F32);
+    for (Index first = 0; first < job.lines; first += kRows) {
+      const Index rows = lesser(kRows, job.lines - first);
+      for (Index k = 0; k < job.depth; k += kPieceDepth) {
+        const Index depth = lesser(kPieceDepth, job.depth - k);
+        if (depth % kStepLength != 0) std::memset(buffer, 0, rows * floats.row_stride);
+        copy_matrix(a.at(first, k), floats, rows, depth);
+        for (Index row = 0; row < rows; ++row) {
+          round(floats.at(row, 0).data(), ceil_div(depth, kStepLength), centre_of(format),
+                piece_at(job, first + row, k));
+        }
       }
     }
-    return {job.buffer, kRowBytes, bytes_of_activations(job.kernel, 1, job.depth)};
+    return {job.buffer};
   }
 
-  // One block of as many columns as a vector has lanes.
-  TILEGEMM_INLINE static void round_columns(const std::byte* from, std::byte* to) {
-    using Words = Exact::Vector;
-    constexpr int kBits = 32 / kGroup;
+  TILEGEMM_INLINE static std::byte* piece_at(const PackJob& job, Index row, Index k) {
+    return job.buffer + (k / kPieceDepth * job.lines + row) * kPieceBytes;
+  }
+
+  template <int Runs>
+  static void round_piece(const std::byte* from, Index steps, int centre, std::byte* to) {
+    const auto values = [&](Index step, int vector) __attribute__((always_inline)) {
+      return load<Floats>(from + (step * kStepVectors + vector) * Lanes::kVectorSize);
+    };
+    // Each step has a lane, so that one division serves them all.
     Integers largest{};
-    for (Index k = 0; k < kLength; ++k)
-      largest = Encoder::larger_magnitude(largest, from + k * kRowBytes);
-    const typename Encoder::Rounding round(largest, true);
-    Integers total{};
-    for (Index row = 0; row < kValueRows; ++row) {
-      Words lanes{};
-      unroll<kGroup>(TILEGEMM_UNROLLED(member) {
-        const Integers value = round(from + (row * kGroup + member) * kRowBytes);
-        total += value;
-        lanes |= (bits_as<Words>(value) & ((1U << kBits) - 1)) << (member * kBits);
-      });
-      store(to + (row + 1) * kRowBytes, lanes);
+    for (Index step = 0; step < steps; ++step) {
+      Integers by_lane{};
+      unroll<kStepVectors>(
+          TILEGEMM_UNROLLED(v) { by_lane = Rounding::larger_magnitude(by_lane, values(step, v)); });
+      largest[step] = largest_lane<Isa>(by_lane);
     }
-    store(to, total * (kOffsetsWeights ? -128 : 0));
-    store(to + (kValueRows + 1) * kRowBytes, round.scale);
+    const auto roundings = Rounding::up_to(largest, true);
+    for (int step = 0; step < steps; ++step, to += sizeof(Step)) {
+      const Rounding round = roundings.of_lane(step);
+      Integers rounded[kStepVectors];
+      Integers totals[Runs] = {};
+      unroll<kStepVectors>(TILEGEMM_UNROLLED(v) {
+        rounded[v] = round(values(step, v));
+        totals[v * Runs / kStepVectors] += rounded[v];
+      });
+      Isa::store_as_bytes(to, rounded);
+      if constexpr (Sums::kParts == 2) {
+        const auto quads = load<typename Lanes::Words>(to);
+        static_assert(sizeof quads == kStepLength);
+        store(to, Sums::template part<0>(quads));
+        store(to + sizeof quads, Sums::template part<1>(quads));
+      }
+      store(to + offsetof(Step, scale), round.scale[0]);
+      unroll<Runs>(TILEGEMM_UNROLLED(run) {
+        const auto by_byte = fold<Isa, 4>(totals[run]);
+        const std::int32_t low = by_byte[0] + by_byte[1];
+        const std::int32_t high = by_byte[2] + by_byte[3];
+        const auto start = [&](std::int32_t sum) {
+          return static_cast<std::uint32_t>(-centre * sum);
+        };
+        store(to + offsetof(Step, starts) + 4 * run,
+              Sums::kSumsHalves ? (start(low) & 0xFFFF) | start(high) << 16 : start(low + high));
+        store(to + offsetof(Step, sums) + 4 * run, static_cast<float>(low + high));
+      });
+    }
   }
 
-  static constexpr Packer kWeights{&bytes_of_weights, &pack_weights};
-  static constexpr Packer kActivations{&bytes_of_activations, &pack_activations};
+  static constexpr Packer kPacker{&bytes, &pack};
 };
-
-template <class K>
-inline constexpr Loop kRoundedLoop[]{{&outer_product<K>, {&K::kWeights}, {&K::kActivations}}};
-
-template <class Exact, class K = RoundedActivations<Exact>>
-inline constexpr Kernel kRoundedKernel = vector_kernel<K>(
-    K::kGroup == 4 ? "q8x4" : "q8x2", DType::F32,
-    {.a = set_of(DType::Q8_0_F16, DType::Q8_0_F32), .least_depth = K::kLength, .is_shortcut = true},
-    kRoundedLoop<K>, {}, Hazard::OverflowsOnHugeScales);
 
 }  // namespace tilegemm::cpu

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/strided_copy.hpp"
+#include "cpu/formats/dequantise.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -67,37 +68,20 @@ void convert_through_tiles(const Matrix& from, const Matrix& to, Index rows, Ind
   }
 }
 
-// Some types convert to only one other. `fill(from, tile, rows, cols)` makes a tile of that, which
-// is then cast again.
-template <class Fill>
+// A small type converts only to the type that it counts as. A tile of that is then cast again.
 // NOLINTNEXTLINE(misc-no-recursion)
-void convert_twice(const Matrix& from, const Matrix& to, Index rows, Index cols, DType between,
-                   const Fill& fill) {
+void convert_twice(const Matrix& from, const Matrix& to, Index rows, Index cols) {
   constexpr Index kTileRows = 16;
   constexpr Index kTileCols = 128;
   alignas(kCacheLine) std::array<std::byte, kTileRows * kTileCols * 4> buffer;
-  const Matrix tile = Matrix::rows_at(buffer.data(), kTileCols * 4, between);
+  const Matrix tile = Matrix::rows_at(buffer.data(), kTileCols * 4, counts_as(from.type));
   for (Index row = 0; row < rows; row += kTileRows) {
     for (Index col = 0; col < cols; col += kTileCols) {
       const Index height = lesser(kTileRows, rows - row);
       const Index width = lesser(kTileCols, cols - col);
-      fill(from.at(row, col), tile, height, width);
+      copy_matrix(from.at(row, col), tile, height, width);
       copy_matrix(tile, to.at(row, col), height, width);
     }
-  }
-}
-
-// NOLINTNEXTLINE(misc-no-recursion)
-void dequantise(Matrix from, Matrix to, Index rows, Index cols) {
-  if (cols == 1 || !from.rows_contiguous()) {
-    from = from.transposed();
-    to = to.transposed();
-    std::swap(rows, cols);
-  }
-  if (to.holds_rows_of(DType::F32)) {
-    vectors->dequantise(from, to, rows, cols);
-  } else {
-    convert_twice(from, to, rows, cols, DType::F32, vectors->dequantise);
   }
 }
 
@@ -116,7 +100,7 @@ void copy_matrix(Matrix from, Matrix to, Index rows, Index cols) {
     std::swap(rows, cols);
   }
   if (is_small(from.type) && to.type != from.type && !same_bits(counts_as(from.type), to.type)) {
-    convert_twice(from, to, rows, cols, counts_as(from.type), &copy_matrix);
+    convert_twice(from, to, rows, cols);
   } else if (is_plain(from) && is_plain(to)) {
     convert_rows(from, to, rows, cols);
   } else if (same_bits(from.type, to.type)) {

@@ -103,11 +103,6 @@ Index bytes_of_panels(const Kernel& kernel, Index lines, Index depth) {
   return ceil_div(lines, kernel.panel_width()) * panel_stride(kernel, depth);
 }
 
-Index bytes_of_scales(const Kernel& /*kernel*/, Index lines, Index depth) {
-  constexpr Index kShortestBlock = 16;
-  return lines * (depth / kShortestBlock) * size_of(DType::F32);
-}
-
 Operand pack_lines(const PackJob& job) {
   const Kernel& kernel = job.kernel;
   const Index stride = line_stride(kernel, job.depth);
@@ -123,14 +118,6 @@ Operand pack_lines(const PackJob& job) {
     std::memset(job.buffer + line * stride + filled, 0, padding);
   }
   return {job.buffer, stride};
-}
-
-Operand pack_scales(const PackJob& job) {
-  const Matrix weights = job.at(0, 0);
-  const Index blocks = job.depth / block_length(weights.type);
-  const Matrix widened = Matrix::rows_at(job.buffer, blocks * size_of(DType::F32), DType::F32);
-  copy_matrix(weights.scales(), widened, job.lines, blocks);
-  return {weights.values().data(), weights.values().row_stride, 0, job.buffer, widened.row_stride};
 }
 
 Operand pack_panels(const PackJob& job) {

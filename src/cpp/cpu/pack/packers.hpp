@@ -9,18 +9,14 @@ namespace tilegemm::cpu {
 
 Index bytes_of_lines(const Kernel& kernel, Index lines, Index depth);
 Index bytes_of_panels(const Kernel& kernel, Index lines, Index depth);
-Index bytes_of_scales(const Kernel& kernel, Index lines, Index depth);
 
 Operand pack_lines(const PackJob& job);
 Operand pack_panels(const PackJob& job);
 // For lanes that hold several neighbours along K.
 Operand pack_grouped_panels(const PackJob& job);
-// Leaves the values of quantised weights where they lie, and widens their scales.
-Operand pack_scales(const PackJob& job);
 
 inline constexpr Packer kLines{&bytes_of_lines, &pack_lines};
 inline constexpr Packer kPanels{&bytes_of_panels, &pack_panels};
 inline constexpr Packer kGroupedPanels{&bytes_of_panels, &pack_grouped_panels};
-inline constexpr Packer kScales{&bytes_of_scales, &pack_scales};
 
 }  // namespace tilegemm::cpu

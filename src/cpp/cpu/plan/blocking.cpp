@@ -7,6 +7,8 @@
 namespace tilegemm::cpu {
 namespace {
 
+constexpr Index kMostChunksInSlice = 2048;
+
 // Long K is cut into slices that threads can share and that keep float32 sums from drifting.
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
@@ -46,7 +48,7 @@ bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan)
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
   if (problem.m > profile.few_rows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
-      plan.kernel->accepts.is_shortcut || !b.rows_contiguous() ||
+      !b.rows_contiguous() ||
       row_bytes * problem.k < (problem.m <= 2 ? profile.level1_bytes * 4 : profile.level2_bytes) ||
       (row_bytes < kKiB && problem.m > plan.kernel->tile_rows)) {
     return false;
@@ -108,6 +110,30 @@ void walk_panels(const Problem& problem, const Profile& profile, Plan& plan) {
   plan.chunk_depth = problem.a_panels.cols;
   plan.strip_rows = 16 * profile.strip_rows;
   choose_slices(problem, std::clamp(problem.k / 32, Index{256}, kMaxChunkDepth), plan);
+}
+
+// With few sums to hand out, only K can keep many threads busy.
+void slice_if_few_sums(const Problem& problem, const Profile& profile, Index few_sums, Plan& plan) {
+  const bool has_few_sums = problem.sum_count() <= few_sums &&
+                            total_cycles(problem, profile, plan) >= 2 * profile.thread_cycles;
+  const Index longest_run = kMostChunksInSlice * plan.chunk_depth;
+  choose_slices(problem,
+                has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
+                                          greater(longest_run, kMaxChunkDepth))
+                             : longest_run,
+                plan);
+}
+
+// Each panel of weights meets a strip of `a`, which has to stay in the second-level cache.
+void walk_weights(const Problem& problem, const Profile& profile, Plan& plan) {
+  plan.path = Path::Weights;
+  plan.strip_rows = even_piece(problem.m, profile.weights_strip_rows, plan.kernel->tile_rows);
+  const Index bytes = plan.kernel->accepts.is_shortcut ? 2 : 4;
+  const Index depth = profile.level2_bytes / 2 / (plan.strip_rows * bytes);
+  plan.chunk_depth = even_piece(problem.k, std::clamp(depth, kPieceDepth, kMaxChunkDepth), kPieceDepth);
+  plan.kernel_addend = kernel_addend(problem, plan);
+  plan.block_cols = plan.keeps_sums(problem.k) ? greater(32 * kKiB / problem.m, kKiB) : problem.n;
+  slice_if_few_sums(problem, profile, 256, plan);
 }
 
 void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
@@ -173,25 +199,16 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   }
   plan.strip_rows = strip_rows(problem, profile, plan);
 
-  // With few sums to hand out, only K can keep many threads busy.
-  constexpr Index kFewSums = Index{192} * 192;
-  const bool has_few_sums = problem.sum_count() <= (plan.is_dot ? 1024 : kFewSums) &&
-                            total_cycles(problem, profile, plan) >= 2 * profile.thread_cycles;
-  const Index longest_run = 2048 * plan.chunk_depth;
   // The few blocks of a small triangle would differ in their work, so threads share its K instead.
   constexpr Index kSmallTriangleSide = 256;
   if (plan.mirrors && problem.batch_rank == 0 && problem.m <= kSmallTriangleSide) {
-    const Index depth = std::clamp(problem.k / 32, Index{256}, longest_run);
+    const Index depth = std::clamp(problem.k / 32, Index{256}, kMostChunksInSlice * plan.chunk_depth);
     const Index slices = power_of_two_within(problem.k / depth);
     plan.chunk_depth = even_piece(ceil_div(problem.k, slices), plan.chunk_depth, depth_step);
     choose_slices(problem, problem.k / slices, plan);
     return;
   }
-  choose_slices(problem,
-                has_few_sums ? std::clamp(problem.k / 64, kMaxChunkDepth,
-                                          greater(longest_run, kMaxChunkDepth))
-                             : longest_run,
-                plan);
+  slice_if_few_sums(problem, profile, plan.is_dot ? 1024 : 192 * 192, plan);
 }
 
 }  // namespace
@@ -200,7 +217,9 @@ void choose_blocking(const Problem& problem, const Profile& profile, Plan& plan)
   // A product too small to mirror is just as symmetric: all its sums take their terms in one order.
   plan.mirrors = problem.symmetry != Symmetry::None && problem.m >= profile.least_triangle_side &&
                  problem.k >= profile.least_triangle_depth;
-  if (plan.walks_panels(problem)) {
+  if (plan.walks_weights()) {
+    walk_weights(problem, profile, plan);
+  } else if (plan.walks_panels(problem)) {
     walk_panels(problem, profile, plan);
   } else if (plan.is_dot || !try_stream_path(problem, profile, plan)) {
     choose_blocks(problem, profile, plan);

@@ -10,7 +10,10 @@ namespace {
 double copy_cycles(const Profile& profile, const Matrix& matrix, Index rows, Index cols) {
   const Index size = size_of(matrix.type);
   double element = profile.gather_element * (size > 8 ? 1.5 : 1);
-  if (matrix.rows_contiguous() && cols >= 8) {
+  if (has_blocks(matrix.type)) {
+    // Neighbouring rows of weights are decoded side by side.
+    element = profile.unpack_weight + (matrix.rows_contiguous() ? profile.transpose_element : 0);
+  } else if (matrix.rows_contiguous() && cols >= 8) {
     element = profile.copy_byte * as_double(size);
   } else if (matrix.rows_contiguous() || matrix.cols_contiguous()) {
     const bool is_quick = suits_transposer(lesser(rows, cols), size,
@@ -31,7 +34,10 @@ void estimate_cycles(const Problem& problem, const Profile& profile, Method& met
   const double rate = as_double(kernel.lanes_per_cycle);
   const Matrix& a = problem.matrices[kA];
   const Matrix& b = problem.matrices[kB];
-  if (method.is_strided()) {
+  if (method.walks_weights()) {
+    method.arithmetic_cycles = as_double(round_up(cols, kernel.tile_cols) * depth) *
+                               (profile.unpack_weight + as_double(problem.m) / rate);
+  } else if (method.is_strided()) {
     // It walks along K, so it gains nothing from cache lines that run the other way.
     const bool crosses_lines = std::abs(a.col_stride) > kCacheLine && problem.k > 32;
     const double term = crosses_lines ? 2 * profile.gather_element : profile.scalar_multiply_add;

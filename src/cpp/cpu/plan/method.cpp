@@ -19,7 +19,8 @@ bool accepts(const Kernel& kernel, const Problem& problem, const Profile& profil
   if (wanted.needs_rows_to_repack && lesser(problem.m, problem.n) <= profile.few_rows) {
     return problem.m <= problem.n ? b.cols_contiguous() : a.rows_contiguous();
   }
-  return !wanted.is_shortcut || (a.rows_contiguous() && !problem.has_packed_b());
+  return !wanted.is_for_weights() ||
+         (problem.m >= wanted.least_rows && problem.m <= wanted.most_rows);
 }
 
 DType chunk_sum_type(const Problem& problem) {
@@ -38,13 +39,14 @@ DType total_type(const Problem& problem, DType chunk_sum) {
   return holds_total ? chunk_sum : DType::I64;
 }
 
-enum class Wanted : std::uint8_t { Outer, Dot, Strided, Shortcut };
+enum class Wanted : std::uint8_t { Outer, Dot, Strided, Weights };
 
 const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
                            Wanted wanted) {
   const DType sum = chunk_sum_type(problem);
   const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
-    return kernel->sum == sum && kernel->accepts.is_shortcut == (wanted == Wanted::Shortcut) &&
+    return kernel->sum == sum && kernel->accepts.is_for_weights() == (wanted == Wanted::Weights) &&
+           (!kernel->accepts.is_shortcut || problem.allows_shortcuts) &&
            (wanted != Wanted::Dot || !kernel->dot.empty()) &&
            (wanted != Wanted::Strided || kernel->strided != nullptr) &&
            accepts(*kernel, problem, profile);
@@ -60,12 +62,12 @@ bool reads_unpacked(const Problem& problem, const Method& method, const Loop& lo
   }
   // A `dot` loop can take each panel of `a` as a chunk of its own.
   if (role == kA && problem.has_packed_a()) return method.is_dot && method.kernel->group == 1;
-  if (&loop == method.kernel->strided) return true;
+  if (&loop == method.kernel->strided || has_blocks(matrix.type)) return true;
   if (role == kB && !method.is_dot) {
     return matrix.rows_contiguous() &&
            (!problem.has_packed_b() || problem.b_panels.cols == method.kernel->panel_width());
   }
-  const Index unit = method.kernel->group * block_length(matrix.type);
+  const Index unit = method.kernel->group;
   return (role == kA ? matrix.rows_contiguous() : matrix.cols_contiguous()) &&
          (unit == 1 || problem.k % unit == 0);
 }
@@ -88,9 +90,7 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
       packs_streamed = false;
     }
   }
-  method.needs_range_guard = kernel.hazard == Hazard::FlushesBfloat16 ||
-                             (kernel.hazard == Hazard::OverflowsOnHugeScales &&
-                              info_of(problem.matrices[kA].type).scale_type == DType::F32);
+  method.needs_range_guard = kernel.flushes_subnormals;
   method.total_type = total_type(problem, kernel.sum);
   method.out_can_hold_sums =
       kernel.sum == problem.accumulator && same_bits(problem.result, kernel.sum) &&
@@ -99,9 +99,34 @@ Method method_with(const Problem& problem, const Profile& profile, const Kernel&
   return method;
 }
 
+// Whether `b` is neighbouring rows of quantised weights, and enough of them to fill some lanes.
+bool suits_weights_kernels(const Problem& problem) {
+  const Matrix& b = problem.matrices[kB];
+  return has_blocks(b.type) && !b.weights->has_huge_scales && b.cols_contiguous() &&
+         (problem.n == 1 || b.col_stride == kRowPitch) && problem.k > 0 &&
+         (problem.n >= kGroupRows / 2 || problem.m < kGroupRows / 2);
+}
+
+// Null, with the problem as it was, if its operands must be packed like any others.
+const Kernel* weights_kernel_for(Problem& problem, Kernels kernels, const Profile& profile) {
+  if (problem.depth_unit() == 1 || problem.has_packed_a() || problem.has_packed_b()) return nullptr;
+  const bool transposes = has_blocks(problem.matrices[kA].type);
+  if (transposes) problem.transpose();
+  const Kernel* kernel = suits_weights_kernels(problem)
+                             ? first_kernel(problem, kernels, profile, Wanted::Weights)
+                             : nullptr;
+  if (kernel == nullptr && transposes) problem.transpose();
+  return kernel;
+}
+
 }  // namespace
 
 Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
+  if (const Kernel* kernel = weights_kernel_for(problem, kernels, profile)) {
+    Plan plan{method_with(problem, profile, *kernel, Wanted::Weights)};
+    estimate_cycles(problem, profile, plan);
+    return plan;
+  }
   const Kernel& exact = *first_kernel(problem, kernels, profile, Wanted::Outer);
   const auto& matrices = problem.matrices;
   const bool is_plain =
@@ -144,7 +169,7 @@ Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
   const auto another_loop_improves = [&] {
     const bool by_dot = problem.n <= profile.most_dot_cols && improves(Wanted::Dot);
     const bool by_strided = problem.n <= profile.most_strided_cols && improves(Wanted::Strided);
-    return (problem.allows_shortcuts && improves(Wanted::Shortcut)) || by_dot || by_strided;
+    return by_dot || by_strided;
   };
   another_loop_improves();
   if (problem.has_packed_a()) return best;

@@ -87,7 +87,7 @@ void partition(const Problem& problem, const Profile& profile, int max_threads, 
   plan.threads = static_cast<int>(lesser(threads, blocks * ceil_div(items, plan.block_items)));
   const bool is_one_call = problem.m <= lesser(plan.block_rows, 128) &&
                            problem.n <= plan.block_cols && problem.k <= plan.chunk_depth;
-  if (is_one_call && plan.needs_no_scratch()) plan.path = Path::Small;
+  if (is_one_call && plan.needs_no_scratch() && plan.path != Path::Weights) plan.path = Path::Small;
   plan.shared_rows = rows_to_share(problem, profile, plan);
 }
 

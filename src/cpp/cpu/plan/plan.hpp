@@ -12,6 +12,7 @@ enum class Path : std::uint8_t {
   Stream,   // Few rows: `b` is read once, a few whole rows at a time.
   Dot,      // Few columns: `a` is read once, with vectors along K.
   Across,   // Many tiny products: vectors run across the batch.
+  Weights,  // Quantised weights are unpacked as they are read, a panel at a time.
 };
 
 // The first step's choice: which loop, which way round, and which operands it needs packed.
@@ -42,6 +43,8 @@ struct Method {
 
   [[nodiscard]] bool is_strided() const { return loop != nullptr && loop == kernel->strided; }
 
+  [[nodiscard]] bool walks_weights() const { return kernel->accepts.is_for_weights() && !packs_b; }
+
   [[nodiscard]] bool walks_panels(const Problem& problem) const {
     return problem.has_packed_a() && !packs_a;
   }
@@ -49,7 +52,7 @@ struct Method {
   // Null if the loop reads the operand just as it lies.
   [[nodiscard]] const Packer* packer(Role role) const {
     const Input& input = role == kA ? loop->a : loop->b;
-    return (role == kA ? packs_a : packs_b) ? input.packer : input.if_unpacked;
+    return (role == kA ? packs_a : packs_b) ? input.packer : nullptr;
   }
 
   [[nodiscard]] bool needs_no_scratch() const {

@@ -19,6 +19,7 @@ struct Profile {
   double transpose_element = 0.25;
   double across_transpose_byte = 0.08;  // Between a batch and the lanes, with their short runs.
   double gather_element = 1;
+  double unpack_weight = 0.12;  // With the time that memory takes.
   double pack_call = 150;
   double kernel_call = 15;
   double tile_call = 8;
@@ -39,6 +40,7 @@ struct Profile {
   Index least_triangle_side = 32;    // Below these two, mirroring costs more than it saves.
   Index least_triangle_depth = 16;
   Index strip_rows = 48;
+  Index weights_strip_rows = 96;  // Quantised weights are unpacked again for each such strip.
   Index most_b_bytes = 512 * kKiB;  // Of a block of `b`; twice this if `a` is packed too.
   Index least_prefetched_depth = 64;
   Index prefetched_b_bytes = 256 * kKiB;

@@ -105,6 +105,7 @@ class Tasks {
     assert((kernel.accepts.a & set_of(problem_.matrices[kA].type)) != 0);
     assert((kernel.accepts.b & set_of(problem_.matrices[kB].type)) != 0);
     assert(!kernel.accepts.is_shortcut || problem_.allows_shortcuts);
+    assert(!plan_.walks_weights() || call.rows <= kMostPanelRows);
     assert(call.rows > 0 && call.cols > 0 && call.depth % kernel.depth_step == 0);
     assert(call.depth <= kernel.steps_for(kMaxChunkDepth));
     assert(call.rows == 1 || std::abs(call.sums_stride) >= call.cols * kernel.lane_size());

@@ -21,7 +21,9 @@ void for_each_piece(const Batch<Count>& batch, const Work& work) {
   const bool has_gaps = std::ranges::any_of(batch.matrices, [](const Matrix& matrix) {
     return matrix.col_stride != 0 && !matrix.rows_contiguous();
   });
-  const Index cols = lesser(batch.n, kPieceElements / (has_gaps ? lesser(batch.m, 32) : 1));
+  // So are quantised weights, whose groups are decoded whole.
+  const Index least_rows = has_blocks(batch.matrices[0].type) ? kGroupRows : has_gaps ? 32 : 1;
+  const Index cols = lesser(batch.n, kPieceElements / lesser(batch.m, least_rows));
   const Index rows = lesser(batch.m, kPieceElements / cols);
   const Index across = ceil_div(batch.n, cols);
   const Index down = ceil_div(batch.m, rows);

@@ -11,9 +11,6 @@ namespace {
 // to this, every product and sum is a multiple of 2^-126, and none can be subnormal.
 constexpr int kLeastExponentSum = 2 * 134 - 126;
 
-// A block's integer sum, under 2^20, meets the weights' scale before that of the activations.
-constexpr float kLargestScale = 0x1p107F;
-
 // If `b` is under 2^33, all that a chunk can lose to flushing is under 2^-81. A sum from 2^-56 up
 // would round that away.
 constexpr std::uint16_t kLargestTrustedExponent = 127 + 32;
@@ -33,13 +30,7 @@ bool any_of(const std::byte* data, Index count, const Test& test) {
 }  // namespace
 
 void RangeGuard::check_a(const KernelCall& call, bool is_first_visit, bool has_sums) {
-  if (plan_.kernel->hazard == Hazard::OverflowsOnHugeScales) {
-    const auto is_huge = [](float scale) { return std::abs(scale) > kLargestScale; };
-    if (is_first_visit &&
-        any_of<float>(call.a.scales, call.rows * call.a.scales_stride / 4, is_huge)) {
-      throw OutOfKernelRange();
-    }
-  } else if (trusts_large_sums_ && has_sums) {
+  if (trusts_large_sums_ && has_sums) {
     const auto is_tiny = [](float sum) { return !(std::abs(sum) >= kLeastTrustedSum); };
     for (Index row = 0; row < call.rows; ++row) {
       if (!any_of<float>(call.sums + row * call.sums_stride, call.cols, is_tiny)) continue;
@@ -51,7 +42,6 @@ void RangeGuard::check_a(const KernelCall& call, bool is_first_visit, bool has_s
 }
 
 void RangeGuard::check_b(const KernelCall& call) {
-  if (plan_.kernel->hazard == Hazard::OverflowsOnHugeScales) return;
   if (plan_.is_dot) {
     check_bfloat16(kB, call.b.data, call.b.stride, call.cols, call.depth);
     return;

@@ -24,6 +24,11 @@ void finish_sums(const Epilogue& epilogue, const Matrices& item, Index row, Inde
 // An operand where it lies. The rows of `lines` run along K, for `b` too.
 inline Operand unpacked_operand(const Problem& problem, const Plan& plan, Role role,
                                 const Matrix& lines) {
+  if (has_blocks(lines.type)) {
+    const Index lane = lines.address / kRowPitch % kGroupRows;
+    return {lines.block() - 4 * lane, 0, lines.weights->group_bytes(), lines.type,
+            static_cast<int>(lane)};
+  }
   if (role == kA || plan.is_dot) return {lines.data(), lines.row_stride, lines.col_stride};
   return {lines.data(), lines.col_stride,
           problem.has_packed_b() ? problem.b_panels.stride

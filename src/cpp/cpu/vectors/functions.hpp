@@ -1,6 +1,8 @@
 // Everything but the products that is worth compiling for each instruction set.
 #pragma once
 
+#include <span>
+
 #include "core/problem.hpp"
 
 namespace tilegemm::cpu {
@@ -25,6 +27,29 @@ struct SumFunctions {
   void (*activate)(std::byte* sums, Index count, Activation activation);
 };
 
+// Work on `steps` steps of one group of quantised weights, from the start of a block. As floats,
+// they are a line for each place along the rows.
+struct WeightFunctions {
+  // It first skips `skipped` steps of that block.
+  void (*decode)(const std::byte* block, Index skipped, Index steps, std::byte* floats,
+                 Index floats_stride);
+  // A scale is NaN if its weights are not finite, and infinite if it is past its type's range. Null
+  // for the formats that we only read.
+  void (*encode)(const std::byte* floats, Index steps, std::byte* block);
+  // The bits of the largest magnitude of any scale or offset, as a float32.
+  std::int32_t (*largest_scale)(const std::byte* block, Index steps);
+};
+
+// Takes some bits of a word to another word, in each lane of a line.
+struct BitMove {
+  int from_byte;
+  int to_byte;
+  int shift;  // To the left, or to the right if it is negative.
+  std::uint32_t mask;  // These two apply after the shift.
+  std::uint32_t flips;
+  bool is_first;  // No earlier move has written that word.
+};
+
 // The least side of a square that is transposed in registers.
 inline constexpr Index kSmallestSquare = 4;
 
@@ -43,12 +68,9 @@ struct VectorFunctions {
   RowFunction (*interleaver)(Index element_size);
   // Reverses the bytes of each number. `from` may be `to`.
   RowFunction (*byte_swapper)(Index size);
-  // From rows of quantised weights, which may start and end within a block, to rows of float32.
-  void (*dequantise)(const Matrix& from, const Matrix& to, Index rows, Index cols);
-  // From whole blocks of float32 to Q8_0, with float32 scales. A scale is NaN if its block is not
-  // finite. Blocks too small for GGUF's rounding become zeros, unless they are to be kept.
-  void (*quantise)(const std::byte* from, Index blocks, std::byte* values, std::byte* scales,
-                   bool keeps_tiny_blocks);
+  const WeightFunctions& (*weights_of)(DType format);
+  // Each of the span's rows is a unit, whose words are lines.
+  void (*move_bits)(std::span<const BitMove> moves, const RowSpan& units);
   // The exponent field of the smallest bfloat16 that is not zero, or 255. `cols` counts pairs.
   int (*least_exponent)(const RowSpan& span);
   const SumFunctions& (*sum_functions)(DType accumulator);

@@ -1,8 +1,7 @@
 // The VectorFunctions of an instruction set.
 #pragma once
 
-#include "cpu/formats/dequantise.hpp"
-#include "cpu/formats/q8_0_encoder.hpp"
+#include "cpu/formats/weight_functions.hpp"
 #include "cpu/vectors/exponents.hpp"
 #include "cpu/vectors/peak.hpp"
 #include "cpu/vectors/rearrange.hpp"
@@ -16,8 +15,8 @@ inline constexpr VectorFunctions kVectorFunctions{
     .transposer = &Rearranger<Isa>::transposer,
     .interleaver = &Rearranger<Isa>::interleaver,
     .byte_swapper = &Rearranger<Isa>::byte_swapper,
-    .dequantise = &dequantise<Isa>,
-    .quantise = &Q8_0Encoder<Isa>::encode,
+    .weights_of = &weight_functions<Isa>,
+    .move_bits = &move_bits<Isa>,
     .least_exponent = &least_exponent<Isa>,
     .sum_functions = &sum_functions<Isa>,
     .spin_multiply_adds = &spin_multiply_adds<Isa>,

@@ -12,18 +12,29 @@ struct Rearranger {
   template <class V>
   TILEGEMM_INLINE static void transpose_square(const std::byte* from, Index from_stride,
                                                std::byte* to, Index to_stride) {
-    constexpr int kLanes = kLanesOf<V>;
-    V rows[kLanes];
-    unroll<kLanes>(TILEGEMM_UNROLLED(r) { rows[r] = load<V>(from + r * from_stride); });
-    unroll<__builtin_ctz(kLanes)>(TILEGEMM_UNROLLED() {
-      V zipped[kLanes];
-      unroll<kLanes / 2>(TILEGEMM_UNROLLED(r) {
-        zipped[2 * r] = zip<Isa, 0>(rows[r], rows[r + kLanes / 2]);
-        zipped[2 * r + 1] = zip<Isa, kLanes / 2>(rows[r], rows[r + kLanes / 2]);
+    // AVX2 shuffles quickly only within each half of a vector, so loads put the halves in place.
+    constexpr int kHalves = sizeof(V) == 32 ? 2 : 1;
+    constexpr int kSide = kLanesOf<V> / kHalves;
+    using Part = VectorOf<LaneOf<V>, sizeof(V) / kHalves>;
+    unroll<kHalves>(TILEGEMM_UNROLLED(half) {
+      V rows[kSide];
+      unroll<kSide>(TILEGEMM_UNROLLED(r) {
+        const std::byte* first = from + r * from_stride + half * sizeof(Part);
+        if constexpr (kHalves == 1) {
+          rows[r] = load<V>(first);
+        } else {
+          rows[r] = Isa::template load_halves<V>(first, first + kSide * from_stride);
+        }
       });
-      unroll<kLanes>(TILEGEMM_UNROLLED(r) { rows[r] = zipped[r]; });
+      unroll<__builtin_ctz(kSide)>(TILEGEMM_UNROLLED() {
+        V zipped[kSide];
+        unroll<kSide>(TILEGEMM_UNROLLED(r) {
+          zipped[r] = zip<Isa, r % 2 * kSide / 2, kSide>(rows[r / 2], rows[r / 2 + kSide / 2]);
+        });
+        unroll<kSide>(TILEGEMM_UNROLLED(r) { rows[r] = zipped[r]; });
+      });
+      unroll<kSide>(TILEGEMM_UNROLLED(r) { store(to + (half * kSide + r) * to_stride, rows[r]); });
     });
-    unroll<kLanes>(TILEGEMM_UNROLLED(r) { store(to + r * to_stride, rows[r]); });
   }
 
   // A last square that would stick out is moved back to overlap its neighbour.

@@ -61,22 +61,33 @@ TILEGEMM_INLINE constexpr void unroll(const Body& body) {
 
 #define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
 
-// Adds the two halves of the vector until it has only `Lanes` lanes.
-template <class Isa, int Lanes, class V>
-TILEGEMM_INLINE auto fold(V vector) {
+// Combines the two halves of the vector until it has only `Lanes` lanes.
+template <class Isa, int Lanes, class V, class Combine>
+TILEGEMM_INLINE auto fold(V vector, const Combine& combine) {
   if constexpr (kLanesOf<V> == Lanes) {
     return vector;
   } else {
     using Half = VectorOf<LaneOf<V>, sizeof(V) / 2>;
-    return fold<Isa, Lanes>([&]<int... I>(std::integer_sequence<int, I...>) {
-      return Half{vector[I]...} + Half{vector[I + kLanesOf<Half>]...};
-    }(std::make_integer_sequence<int, kLanesOf<Half>>{}));
+    const Half combined = [&]<int... I>(std::integer_sequence<int, I...>) {
+      return combine(Half{vector[I]...}, Half{vector[I + kLanesOf<Half>]...});
+    }(std::make_integer_sequence<int, kLanesOf<Half>>{});
+    return fold<Isa, Lanes>(combined, combine);
   }
+}
+
+template <class Isa, int Lanes, class V>
+TILEGEMM_INLINE auto fold(V vector) {
+  return fold<Isa, Lanes>(vector, [](auto x, auto y) { return x + y; });
 }
 
 template <class Isa, class V>
 TILEGEMM_INLINE LaneOf<V> sum_lanes(V vector) {
   return fold<Isa, 1>(vector)[0];
+}
+
+template <class Isa, class V>
+TILEGEMM_INLINE LaneOf<V> largest_lane(V vector) {
+  return fold<Isa, 1>(vector, [](auto x, auto y) { return x > y ? x : y; })[0];
 }
 
 // The given lanes, where those of y are numbered on from those of x.
@@ -89,11 +100,12 @@ TILEGEMM_INLINE V shuffle(V x, V y) {
 #endif
 }
 
-// Alternates the lanes of x and y, starting from lane `First`.
-template <class Isa, int First, class V>
+// Alternates the lanes of x and y, starting from lane `First`. With a `Span`, it does so in each
+// run of that many lanes.
+template <class Isa, int First, int Span = 64, class V>
 TILEGEMM_INLINE V zip(V x, V y) {
   return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-    return shuffle<Isa, (First + I / 2 + I % 2 * kLanesOf<V>)...>(x, y);
+    return shuffle<Isa, (I / Span * Span + First + I % Span / 2 + I % 2 * kLanesOf<V>)...>(x, y);
   }(std::make_integer_sequence<int, kLanesOf<V>>{});
 }
 
@@ -122,10 +134,36 @@ struct PortableOperations {
     return x * y + sum;
   }
 
-  // Reads one int8_t or uint16_t for each 32-bit lane.
-  template <class V, class Narrow>
-  TILEGEMM_INLINE static V widen_integers(const std::byte* from) {
-    return __builtin_convertvector(load<VectorOf<Narrow, kLanesOf<V> * sizeof(Narrow)>>(from), V);
+  // Reads one uint16_t for each 32-bit lane.
+  template <class V>
+  TILEGEMM_INLINE static V widen_uint16(const std::byte* from) {
+    return __builtin_convertvector(load<VectorOf<std::uint16_t, sizeof(V) / 2>>(from), V);
+  }
+
+  // The float16 in the low half of each word.
+  template <class Floats, class Words>
+  TILEGEMM_INLINE static Floats widen_low_float16(Words words) {
+    using Integers = VectorOf<std::int32_t, sizeof(Words)>;
+    constexpr std::int32_t kExponentGap = (127 - 15) << 23;
+    const auto magnitude = bits_as<Integers>(words & 0x7FFF);
+    const Integers normal =
+        (magnitude << 13) + kExponentGap + ((magnitude >= 0x7C00) & kExponentGap);
+    const Floats subnormal = __builtin_convertvector(magnitude, Floats) * 0x1p-24F;
+    const Integers bits = magnitude < 0x0400 ? bits_as<Integers>(subnormal) : normal;
+    return bits_as<Floats>(bits_as<Words>(bits) | (words & 0x8000) << 16);
+  }
+
+  // One byte of each word moves to its top, with zeros below.
+  template <int Byte, class Words>
+  TILEGEMM_INLINE static Words byte_on_top(Words words) {
+    return Byte == 0 ? words << 24 : words << (24 - 8 * Byte) & 0xFF000000;
+  }
+
+  // `table` has 16 entries, repeated to fill the vector.
+  template <class Bytes>
+  TILEGEMM_INLINE static Bytes look_up_bytes(Bytes table, Bytes places) {
+    for (int i = 0; i < kLanesOf<Bytes>; ++i) places[i] = table[places[i]];
+    return places;
   }
 
   // The lanes past `count` are zero, and their memory is not touched.

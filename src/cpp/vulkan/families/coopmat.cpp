@@ -43,10 +43,8 @@ std::optional<MatrixUnit> unit_for(const Problem& problem, const Gpu& gpu) {
     return MatrixUnit{*found, limbs};
   };
   const DType a = problem.matrices[kA].type;
-  const DType b = problem.matrices[kB].type;
-  // Only precision="fast" may round weights to the other operand's type, or split float32.
-  const bool shares_a_type = has_blocks(a) || has_blocks(b) ? problem.allows_shortcuts : a == b;
-  const auto unit = shares_a_type ? find(has_blocks(a) ? b : a, 1) : std::nullopt;
+  const auto unit = a == problem.matrices[kB].type ? find(a, 1) : std::nullopt;
+  // Only precision="fast" may split float32.
   return unit || !problem.allows_shortcuts ? unit : find(DType::BF16, 2);
 }
 

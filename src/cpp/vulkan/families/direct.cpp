@@ -30,7 +30,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
     constexpr Index kNeighbours = 32;
     const bool along_k = view_of(problem, kB).minor_axis() == kK;
     if (along_k && MostRows == kMostGemvRows)
-      run = greater(4, 128 / info_of(problem.matrices[kB].type).value_bits);
+      run = greater(4, 16 / size_of(problem.matrices[kB].type));
     const Index most =
         along_k ? threads : threads / lesser(power_of_two_from(parts_across), kNeighbours);
     const Index wanted =

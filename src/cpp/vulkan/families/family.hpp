@@ -22,10 +22,12 @@ struct Family {
   void (*fill_plan)(const Problem&, const Gpu&, Plan&);
   // For any constants that depend on the dispatch. May be null.
   void (*set_constants)(Dispatch&);
+  // Such a family applies only to quantised weights. For the others, they are decoded first.
+  bool reads_weights = false;
 };
 
-extern const Family kBatched, kInterleaved, kGemv, kCoopmat, kRegister;
-inline constexpr std::array kFamilies{&kBatched, &kInterleaved, &kGemv, &kCoopmat, &kRegister};
+extern const Family kWeights, kBatched, kInterleaved, kGemv, kCoopmat, kRegister;
+inline constexpr std::array kFamilies{&kWeights, &kBatched, &kInterleaved, &kGemv, &kCoopmat, &kRegister};
 
 // Of the families that a device can run for some type, or of all of them if it is null.
 inline std::vector<std::string> family_names(const Description* device) {

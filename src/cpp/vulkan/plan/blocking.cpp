@@ -18,12 +18,11 @@ class Blocker {
   // A matrix `has_dense_copy` if its blocks pass through a buffer of their own.
   void add(const View& view, bool has_dense_copy) {
     views_[count_++] = {view, has_dense_copy};
-    alignment_ = greater(alignment_, view.alignment());
   }
 
   // A bound range is rounded outwards at both ends.
   [[nodiscard]] Index range() const {
-    return lesser(gpu_.buffer_range, 2 * kMaxIndex) - kBufferAlignment - alignment_;
+    return lesser(gpu_.buffer_range, 2 * kMaxIndex) - 2 * kBufferAlignment;
   }
   [[nodiscard]] Index temporary_bytes() const {
     return std::min({range(), gpu_.max_allocation, gpu_.memory_bytes / 8, 256 * kMiB});
@@ -34,6 +33,10 @@ class Blocker {
       if (block[axis] > kMaxIndex) return axis;
     }
     for (const auto& [view, has_dense_copy] : std::span(views_).first(count_)) {
+      if (has_blocks(view.type)) {
+        if (const auto axis = axis_past_weight_limits(view)) return axis;
+        continue;
+      }
       if (!view.is_on_host() && view.span(block).size() > range()) return widest_axis(view);
       if (has_dense_copy && view.dense_size(block) > temporary_bytes())
         return axis_to_copy_less(view);
@@ -48,9 +51,9 @@ class Blocker {
 
   // Whole steps keep every block but the last on the shaders that have no edges to check.
   [[nodiscard]] Index half_of(Axis axis, Index step) const {
-    Index finest = 1;  // A cut never falls inside a block of weights.
+    Index finest = 1;  // A cut never falls inside a step of weights.
     for (const auto& [view, _] : std::span(views_).first(count_)) {
-      if (view.minor_axis() == axis) finest = greater(finest, block_length(view.type));
+      if (has_blocks(view.type) && view.strides[axis] == 1) finest = kStepLength;
     }
     if (block[axis] <= finest) {
       throw DeviceError(gpu_.name + " has too little memory for any block of this product");
@@ -66,6 +69,19 @@ class Blocker {
         kAxes, {}, [&](Axis axis) { return (block[axis] - 1) * std::abs(view.strides[axis]); });
   }
 
+  [[nodiscard]] std::optional<Axis> axis_past_weight_limits(const View& view) const {
+    constexpr Index kPitch = WEIGHT_ROW_PITCH;
+    constexpr Index kMostRowWords = (Index{1} << 32) / ROW_WORDS_UNIT;
+    const WeightRange touched = WeightRange::at_most(view, block);
+    const Index row_words = view.is_on_host() ? touched.words : view.weights->row_words;
+    const Index room = view.is_on_host() ? temporary_bytes() : range();
+    // Where a group alone would leave no room, fewer rows cannot help.
+    if (touched.cols > kPitch || touched.words * kLineBytes > room / 4) return view.minor_axis();
+    const bool fits = touched.rows <= kPitch && touched.bytes(row_words) <= room &&
+                      (touched.groups == 1 || row_words < kMostRowWords);
+    return fits ? std::nullopt : std::optional{widest_axis(view)};
+  }
+
   // Cutting K makes the other operand travel again for each block, so it comes late.
   [[nodiscard]] Axis axis_to_copy_less(const View& view) const {
     for (const Axis axis : {kOuterBatch, kInnerBatch}) {
@@ -79,9 +95,8 @@ class Blocker {
   }
 
   const Gpu& gpu_;
-  std::array<std::pair<View, bool>, kRoleCount> views_;
+  std::array<std::pair<View, bool>, kRoleCount + 1> views_;
   std::size_t count_ = 0;
-  Index alignment_ = kBufferAlignment;
 };
 
 // The axis to halve for the limits that only products have, if any is passed.
@@ -124,6 +139,7 @@ void choose_block(const Problem& problem, const Gpu& gpu, Plan& plan) {
     if (!problem.uses(role)) continue;
     const View view = view_of(problem, role);
     blocker.add(view, view.is_on_host() || plan.realigns[role]);
+    if (has_blocks(view.type) && plan.decodes_to) blocker.add(view.as(*plan.decodes_to), true);
   }
   for (Extents& block = blocker.block;;) {
     std::optional<Axis> axis = blocker.axis_past_memory();
@@ -135,7 +151,7 @@ void choose_block(const Problem& problem, const Gpu& gpu, Plan& plan) {
       plan.slices = ceil_div(plan.slices, 2);
       block[kK] = lesser(block[kK], plan.dispatch_depth());
     } else {
-      const Extents steps{1, 1, plan.constant(TILE_M), greater(plan.constant(TILE_N), 8),
+      const Extents steps{1, 1, plan.constant(TILE_M), greater(plan.constant(TILE_N), kGroupRows),
                           plan.dispatch_depth()};
       block[*axis] = blocker.half_of(*axis, steps[*axis]);
     }

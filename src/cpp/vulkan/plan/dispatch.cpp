@@ -1,4 +1,6 @@
 // What each run of a shader is told.
+#include <cstring>
+
 #include "vulkan/families/family.hpp"
 
 namespace tilegemm::vulkan {
@@ -9,6 +11,23 @@ std::array<uint, 3> linear_grid(Index workgroups, Index slices, const Gpu& gpu) 
   const Index rows = ceil_div(workgroups, gpu.max_workgroups_x);
   return {static_cast<uint>(ceil_div(workgroups, rows)), static_cast<uint>(rows),
           static_cast<uint>(slices)};
+}
+
+// `rows` is the axis of the dispatch that runs across the rows of the weights.
+void use_weights(Dispatch& dispatch, const View& view, Axis rows) {
+  dispatch.views[kB] = &view;
+  const BlockFormat& format = format_of(view.type);
+  const std::array<Index, 9> values{format.low.width,     format.high.width,  format.zero,
+                                    format.scales.width,  format.run,         format.has_offsets(),
+                                    format.factor_bits(), format.factor_zero, format.block_steps()};
+  std::ranges::copy(values, &dispatch.constants[LOW_BITS]);
+  std::memcpy(&dispatch.constants[TABLE_0], format.table.data(), format.table.size());
+  const auto keeps_fours = [&](Axis axis) {
+    if (dispatch.size[axis] <= 1) return true;
+    return axis == rows ? view.strides[axis] == kRowPitch : view.strides[axis] / kRowPitch % 4 == 0;
+  };
+  dispatch.constants[B_ALIGNED] =
+      view.address / kRowPitch % 4 == 0 && std::ranges::all_of(kAxes, keeps_fours);
 }
 
 void use(Dispatch& dispatch, Role role, const View& view) {
@@ -35,6 +54,18 @@ Dispatch elementwise(const Shader& shader, const Extents& size, const Gpu& gpu) 
   return dispatch;
 }
 
+Dispatch decode_dispatch(const View& from, const View& to, const Extents& size, const Gpu& gpu) {
+  Dispatch dispatch = elementwise({"decode", DType::F32, DType::F32}, size, gpu);
+  const bool takes_quads = from.strides[kN] == 1 && from.address % 4 == 0;
+  dispatch.constants[B_CONTIGUOUS] = takes_quads;
+  const Index threads = 32 * items_in(size) * ceil_div(size[kM], kGroupRows) *
+                        ceil_div(size[kN], takes_quads ? kStepLength : kStepQuads);
+  dispatch.workgroups = linear_grid(ceil_div(threads, dispatch.constants[THREADS]), 1, gpu);
+  use_weights(dispatch, from, kM);
+  use(dispatch, kOut, to);
+  return dispatch;
+}
+
 }  // namespace
 
 Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
@@ -52,6 +83,11 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
   constants[K_FITS] = size[kK] % (is_tiled ? constants[TILE_K] : 4) == 0;
   for (const int role : {kA, kB}) {
     const View& view = views[role];
+    if (has_blocks(view.type)) {
+      use_weights(dispatch, view, kN);
+      constants[K_FITS] = size[kK] % kStepLength == 0;
+      continue;
+    }
     const Axis minor = view.minor_axis();
     use(dispatch, static_cast<Role>(role), view);
     constants[A_ALONG_K + role] = minor == kK;
@@ -82,7 +118,8 @@ Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pla
 }
 
 Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu) {
-  const auto by_lines = [major = to.major_axis(), minor = to.minor_axis()](const Extents& axes) {
+  const View& leader = has_blocks(from.type) ? from : to;
+  const auto by_lines = [major = leader.major_axis(), minor = leader.minor_axis()](const Extents& axes) {
     return Extents{axes[kOuterBatch], axes[kInnerBatch], axes[major], axes[minor], 0};
   };
   size = by_lines(size);
@@ -91,6 +128,7 @@ Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const 
     view->row_axis = kM;
     view->col_axis = kN;
   }
+  if (has_blocks(from.type)) return decode_dispatch(from, to, size, gpu);
   Dispatch dispatch = elementwise({"copy", through, through}, size, gpu);
   use(dispatch, kA, from);
   use(dispatch, kOut, to);

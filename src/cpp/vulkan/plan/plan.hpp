@@ -1,6 +1,7 @@
 // How work is carried out on a Vulkan device. Nothing here needs a driver.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "vulkan/plan/profile.hpp"
@@ -47,6 +48,8 @@ struct Plan {
 
   // Operands on the device whose blocks are first copied to lines that suit vector loads.
   std::array<bool, kRoleCount> realigns{};
+  // Set if quantised weights are first decoded, block by block, for a family that cannot read them.
+  std::optional<DType> decodes_to;
   // The piece of the problem that is on the device and bound at one time.
   Extents block{};
 
@@ -54,6 +57,11 @@ struct Plan {
   void set_tile(const Tile& tile, Index threads) {
     const std::array values{threads, tile.m, tile.n, tile.k, tile.part_m, tile.part_n, tile.stages};
     std::ranges::copy(values, constants.begin());
+  }
+  // The type of the dense copy that the device makes of each block of a matrix, if it makes one.
+  [[nodiscard]] std::optional<DType> copied_as(const Problem& problem, Role role) const {
+    const DType type = problem.matrices[role].type;
+    return has_blocks(type) ? decodes_to : realigns[role] ? std::optional{type} : std::nullopt;
   }
   [[nodiscard]] Index dispatch_depth() const { return slices * slice_depth; }
   [[nodiscard]] bool finishes_apart() const { return slices > 1 || keeps_integer_sums; }
@@ -111,7 +119,7 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
 // Here K counts the slices of partial sums.
 Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& plan,
                          const Views& views, const Extents& size);
-// It may swap the axes of both views, to write along the lines of `to`.
+// It may swap the axes of both views, to write along the lines of `to`, or of quantised weights.
 Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu);
 // The same for the block at `start` of a copy that mirrors.
 Dispatch mirror_dispatch(View& from, View& to, const Extents& start, const Extents& size,

@@ -19,13 +19,47 @@ void require_type(const Gpu& gpu, DType type) {
                     (is_floating(type) ? "32-bit operands" : "dtype=numpy.int32"));
 }
 
+// Only precision="fast" may round weights to the other operand's type, for the matrix units.
+DType decoded_type(const Problem& problem, const Gpu& gpu) {
+  const DType other = problem.matrices[has_blocks(problem.matrices[kA].type) ? kB : kA].type;
+  const bool has_unit =
+      std::ranges::count(gpu.fragments, static_cast<int>(other), &Fragment::element) > 0;
+  const bool rounds = problem.allows_shortcuts && problem.accumulator == DType::F32;
+  return rounds && is_floating(other) && has_unit ? other : DType::F32;
+}
+
+// The problem as it is for a family that does not read quantised weights.
+class Decoded {
+ public:
+  Decoded(const Problem& problem, const Gpu& gpu) : problem_(problem) {
+    for (const Role role : {kA, kB}) {
+      if (!has_blocks(problem.matrices[role].type)) continue;
+      type = decoded_type(problem, gpu);
+      copy_.emplace(problem).matrices[role].type = *type;
+    }
+  }
+
+  [[nodiscard]] const Problem& seen_by(const Family& family) const {
+    return copy_ && !family.reads_weights ? *copy_ : problem_;
+  }
+
+  std::optional<DType> type;
+
+ private:
+  const Problem& problem_;
+  std::optional<Problem> copy_;
+};
+
 const Family* choose_family(const Problem& problem, const Gpu& gpu, std::string_view forced) {
-  const auto passes = [&](auto test) { return test == nullptr || test(problem, gpu); };
+  const Decoded decoded(problem, gpu);
+  const auto passes = [&](const Family* family, auto test) {
+    return test == nullptr || test(decoded.seen_by(*family), gpu);
+  };
   for (const Family* family : kFamilies) {
-    if (forced == family->name && passes(family->applies)) return family;
+    if (forced == family->name && passes(family, family->applies)) return family;
   }
   return *std::ranges::find_if(kFamilies, [&](const Family* family) {
-    return passes(family->is_best) && passes(family->applies);
+    return passes(family, family->is_best) && passes(family, family->applies);
   });
 }
 
@@ -70,7 +104,9 @@ Plan make_plan(Problem& problem, const Gpu& gpu, std::string_view forced_family)
   if ((plan.family != nullptr ? plan.family->transposes : out_is_transposed)(problem))
     problem.transpose();
   if (plan.family != nullptr) {
-    plan.family->fill_plan(problem, gpu, plan);
+    const Decoded decoded(problem, gpu);
+    if (!plan.family->reads_weights) plan.decodes_to = decoded.type;
+    plan.family->fill_plan(decoded.seen_by(*plan.family), gpu, plan);
     if (would_round_integers(problem, plan)) {
       Problem of_integers = problem;
       of_integers.accumulator = DType::I32;

@@ -45,6 +45,7 @@ struct Profile {
   double partial_sum_nanoseconds = 0.25;
 
   Index gemv_rows = 4;                // Past this a tile is faster.
+  Index weights_rows = 64;  // Past this, decoding quantised weights for a tile is faster.
   Index threads_per_unit = 1024;      // That keep its memory busy.
   double matrix_unit_speedup = 4;     // Over float32 arithmetic.
   double least_triangle_depth = 768;  // Of float32. With less, mirroring costs more than it saves.

@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "vulkan/plan/description.hpp"
-
 namespace tilegemm::vulkan {
 
 View View::at(const Extents& start) const {
@@ -38,12 +36,14 @@ bool View::has_aligned_runs(Axis axis, Index run, const Extents& size) const {
 Index View::dense_line_length(const Extents& size) const {
   constexpr Index kLongestRun = 8;
   const Index length = strides[minor_axis()] == 0 ? 1 : size[minor_axis()];
-  // Quantised values are padded in step with their scales.
-  const Index step = kLongestRun * block_length(type);
-  return length > 4 * step ? round_up(length, step) : length;
+  return length > 4 * kLongestRun ? round_up(length, kLongestRun) : length;
 }
 
-Index View::alignment() const { return kBufferAlignment * greater(block_length(type) / 2, 1); }
+Index View::dense_size(const Extents& size) const {
+  if (!has_blocks(type)) return densified(size).span(size).size();
+  const WeightRange range = WeightRange::at_most(*this, size);
+  return range.bytes(range.words);
+}
 
 View View::densified(const Extents& size) const {
   View dense{row_axis, col_axis, 0, type};
@@ -54,6 +54,19 @@ View View::densified(const Extents& size) const {
     elements *= axis == minor_axis() ? dense_line_length(size) : size[axis];
   }
   return dense;
+}
+
+WeightRange::WeightRange(const View& view, const Extents& size) {
+  const Index reach = view.span(size).end - 1;
+  rows = view.address / kRowPitch % kGroupRows + reach / kRowPitch + 1;
+  cols = view.address % block_length(view.type) + reach % kRowPitch + 1;
+  groups = ceil_div(rows, kGroupRows);
+  words = format_of(view.type).words_for(cols);
+}
+
+WeightRange WeightRange::at_most(View view, const Extents& size) {
+  view.address = (kGroupRows - 1) * kRowPitch + block_length(view.type) - 1;
+  return {view, size};
 }
 
 }  // namespace tilegemm::vulkan

@@ -28,7 +28,7 @@ struct View {
   DType type = DType::F32;
   bool swapped = false;
   DeviceMemory* memory = nullptr;
-  const Planes* planes = nullptr;
+  const WeightRows* weights = nullptr;
   Extents strides{};
 
   [[nodiscard]] bool is_on_host() const { return memory == nullptr; }
@@ -46,12 +46,29 @@ struct View {
   // same minor axis, lines padded for vector loads, and repeats left as repeats.
   [[nodiscard]] View densified(const Extents& size) const;
   [[nodiscard]] Index dense_line_length(const Extents& size) const;
-  [[nodiscard]] Index dense_size(const Extents& size) const {
-    return densified(size).span(size).size();
-  }
+  [[nodiscard]] Index dense_size(const Extents& size) const;
 
-  // Quantised weights are bound from a multiple of this, which aligns both of their planes.
-  [[nodiscard]] Index alignment() const;
+  // The same shape and order of axes with another type, for a dense copy to be made of it.
+  [[nodiscard]] View as(DType element) const {
+    return {row_axis, col_axis, 0, element, false, nullptr, nullptr, strides};
+  }
+};
+
+// The groups and blocks of quantised weights that a block of a view touches.
+struct WeightRange {
+  Index rows;  // These count from the start of its first group, and of its first block.
+  Index cols;
+  Index groups;
+  Index words;
+
+  WeightRange(const View& view, const Extents& size);
+  // For a block that may start anywhere.
+  static WeightRange at_most(View view, const Extents& size);
+
+  // From the first byte to the last.
+  [[nodiscard]] Index bytes(Index row_words) const {
+    return ((groups - 1) * row_words + words) * kLineBytes;
+  }
 };
 
 template <int Count>
@@ -73,7 +90,7 @@ View view_of(const Batch<Count>& batch, int index, Index first_item = 0, Axis ro
              Axis cols = kN, Index k = 0) {
   const Matrix matrix = first_item == 0 ? batch.matrices[index] : batch.item(first_item)[index];
   const Extents extents = extents_of(batch, k);
-  View view{rows, cols, matrix.address, matrix.type, matrix.swapped, matrix.memory, matrix.planes};
+  View view{rows, cols, matrix.address, matrix.type, matrix.swapped, matrix.memory, matrix.weights};
   for (const Axis axis : {kOuterBatch, kInnerBatch})
     view.strides[axis] = batch_axis(batch, axis).strides[index];
   view.strides[rows] = extents[rows] > 1 ? matrix.row_stride : 0;

@@ -187,6 +187,9 @@ Explanation explain(int device, Problem& problem) {
   for (const Role role : kRoles) {
     const std::string name = argument_name(role, problem.is_transposed);
     if (plan.realigns[role]) explanation.copies.push_back(name + ": realigned block by block");
+    if (plan.decodes_to && has_blocks(problem.matrices[role].type)) {
+      explanation.copies.push_back(name + ": decoded block by block");
+    }
     if (!problem.uses(role) || problem.matrices[role].memory != nullptr) continue;
     explanation.copies.push_back(name + (role == kOut ? ": downloaded" : ": uploaded"));
   }

@@ -17,20 +17,27 @@ vk::DescriptorBufferInfo range_of(const DeviceMemory* memory, Index begin, Index
 // Binds only the bytes that the block covers, since a whole array may be past the device's range.
 Layout bind(const View& view, const Extents& size, Role role, Ranges& ranges) {
   const Span span = view.span(size);
-  const Index begin = round_down(view.address + span.begin, view.alignment());
-  const Index end = round_up(view.address + span.end, block_length(view.type));
-  if (has_blocks(view.type)) {
-    ranges[role] =
-        range_of(view.memory, value_bytes(view.type, begin), value_bytes(view.type, end));
-    ranges[SCALES_BINDING] = range_of(view.planes->scales_memory, scale_bytes(view.type, begin),
-                                      scale_bytes(view.type, end));
-  } else {
-    ranges[role] = range_of(view.memory, begin, end);
-  }
+  const Index begin = round_down(view.address + span.begin, kBufferAlignment);
+  ranges[role] = range_of(view.memory, begin, view.address + span.end);
   const auto elements = [&](Index bytes) { return static_cast<uint>(bytes / size_of(view.type)); };
   return {elements(view.address - begin), elements(view.strides[kOuterBatch]),
           elements(view.strides[kInnerBatch]), elements(view.strides[view.row_axis]),
           elements(view.strides[view.col_axis])};
+}
+
+Layout bind_weights(const View& view, const Extents& size, Ranges& ranges, uint& flags) {
+  const Index lane = view.address / kRowPitch % kGroupRows;
+  const Index block = view.weights->block_of(format_of(view.type), view.address) - 4 * lane;
+  const Index begin = round_down(block, kBufferAlignment);
+  const Index row_words = view.weights->row_words;
+  ranges[kB] = range_of(view.memory, begin, block + WeightRange(view, size).bytes(row_words));
+  flags |= (block - begin) / kLineBytes * SKIPPED_LINES_UNIT + row_words * ROW_WORDS_UNIT;
+  const auto number = [](Index address) {
+    return static_cast<uint>(address / kRowPitch * WEIGHT_ROW_PITCH + address % kRowPitch);
+  };
+  return {number(lane * kRowPitch + view.address % block_length(view.type)),
+          number(view.strides[kOuterBatch]), number(view.strides[kInnerBatch]),
+          number(view.strides[view.row_axis]), number(view.strides[view.col_axis])};
 }
 
 void set_extras(Device& device, const Extras& extras) {
@@ -59,7 +66,10 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
   Ranges ranges;
   ranges.fill({device.extras_buffer.buffer(), 0, vk::WholeSize});
   for (const Role role : kRoles) {
-    if (const View* view = dispatch.views[role]) *layouts[role] = bind(*view, size, role, ranges);
+    const View* view = dispatch.views[role];
+    if (view == nullptr) continue;
+    *layouts[role] = has_blocks(view->type) ? bind_weights(*view, size, ranges, arguments.flags)
+                                            : bind(*view, size, role, ranges);
   }
   if (dispatch.views[kAlpha] != nullptr || dispatch.views[kGate] != nullptr)
     set_extras(device, extras);

@@ -41,8 +41,8 @@ void execute(Device& device, const Problem& problem, const Plan& plan) {
   const Gpu& gpu = device.adapter.gpu;
   std::array<Resident, kRoleCount> resident;
   for (const Role role : kRoles) {
-    if (problem.uses(role))
-      resident[role] = {device, view_of(problem, role), plan.block, plan.realigns[role]};
+    if (!problem.uses(role)) continue;
+    resident[role] = {device, view_of(problem, role), plan.block, plan.copied_as(problem, role)};
   }
   const auto partial_sums =
       plan.needs_partial_sums(problem.k)

@@ -5,11 +5,12 @@
 
 namespace tilegemm::vulkan {
 
-// A matrix on the host, or one that is to be realigned, passes through a dense buffer of its own.
+// A matrix on the host passes through a dense buffer of its own. So does one that is `copied_as` some
+// type, to realign or decode it.
 class Resident {
  public:
   Resident() = default;
-  Resident(Device& device, const View& view, const Extents& block, bool realigns = false);
+  Resident(Device& device, const View& view, const Extents& block, std::optional<DType> copied_as = {});
 
   // Each takes the corner of a block, and gives the block as the device holds it.
   View read(const View& corner, const Extents& size);
@@ -19,13 +20,18 @@ class Resident {
   void write_back() const;
 
  private:
+  void upload_weights(View& view);
+
   Device* device_ = nullptr;
-  std::shared_ptr<Buffer> buffer_;
-  std::shared_ptr<Buffer> scales_;
-  Planes planes_;
-  // What the buffer holds.
+  std::optional<DType> copied_as_;
+  std::shared_ptr<Buffer> staged_;
+  std::shared_ptr<Buffer> copied_;
+  WeightRows staged_rows_;
+  // The block that the buffers hold, and what `read` made of it.
   View source_;
   Extents size_{};
+  bool is_filled_ = false;
+  View filled_;
 };
 
 }  // namespace tilegemm::vulkan

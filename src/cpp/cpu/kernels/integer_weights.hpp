@@ -1,0 +1,212 @@
+// The shortcut for quantised weights: activations are rounded to bytes. Each run is then summed in
+// integers, and only its total is scaled and added in float32.
+#pragma once
+
+#include "cpu/kernels/integer_sums.hpp"
+#include "cpu/kernels/rounded_activations.hpp"
+
+namespace tilegemm::cpu {
+
+template <class Isa, class Sums>
+struct IntegerWeights {
+  using Activations = RoundedActivations<Isa, Sums>;
+  using RoundedStep = Activations::Step;
+  static constexpr Index kRoundedPieceBytes = Activations::kPieceBytes;
+  static constexpr int kStepTerms = Sums::kParts * kStepQuads;
+  using Lanes = WeightLanes<Isa>;
+  using Floats = Lanes::Floats;
+  using Words = Lanes::Words;
+  static constexpr int kVectors = Lanes::kPanelVectors;
+  static constexpr Index kRowBytes = Lanes::kPanelCols * 4;
+
+  // A step of weights in the form that is multiplied. This one unpacks them as it is read.
+  template <int Format>
+  struct Reader : StepReader<Isa, Format> {
+    using Base = StepReader<Isa, Format>;
+    using Base::Base;
+
+    template <int Term>
+    [[nodiscard]] TILEGEMM_INLINE Words term(int vector) const {
+      constexpr int kBias = Sums::kTakesCodes ? Base::kFormat.zero : 0;
+      return Sums::template part<Term / kStepQuads>(
+          Base::template quad<Term % kStepQuads, kBias>(vector));
+    }
+    [[nodiscard]] TILEGEMM_INLINE Floats centred_offset(int run, int vector) const {
+      constexpr float kShift = centre_of(Base::kFormat) - Base::kFormat.zero;
+      if constexpr (kShift == 0) return Base::offset(run, vector);
+      return Isa::multiply_add(Base::scale(run, vector), splat<Floats>(kShift),
+                               Base::offset(run, vector));
+    }
+  };
+
+  // This one has been unpacked for several rows, so that many formats share their kernels.
+  template <int Runs, bool HasOffsets>
+  struct Unpacked {
+    static constexpr int kRuns = Runs;
+    static constexpr bool kHasOffsets = HasOffsets;
+
+    Words terms[kStepTerms][kVectors];
+    Floats floats[Runs][HasOffsets ? 2 : 1][kVectors];
+
+    template <int Term>
+    [[nodiscard]] TILEGEMM_INLINE Words term(int vector) const {
+      return terms[Term][vector];
+    }
+    [[nodiscard]] TILEGEMM_INLINE Floats scale(int run, int vector) const {
+      return floats[run][0][vector];
+    }
+    [[nodiscard]] TILEGEMM_INLINE Floats centred_offset(int run, int vector) const {
+      return floats[run][1][vector];
+    }
+  };
+
+  template <int Rows, class Step>
+  TILEGEMM_INLINE static void add_step(const Step& weights, const std::byte* a,
+                                       Floats (&totals)[Rows][kVectors]) {
+    constexpr int kTerms = kStepTerms / Step::kRuns;
+    const auto broadcast = [&](int row, Index at) __attribute__((always_inline)) {
+      return splat<Words>(load<std::uint32_t>(a + row * kRoundedPieceBytes + at));
+    };
+    unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
+      Words sums[Rows][kVectors];
+      unroll<kTerms>(TILEGEMM_UNROLLED(q) {
+        Words terms[kVectors];
+        unroll<kVectors>(
+            TILEGEMM_UNROLLED(v) { terms[v] = weights.template term<run * kTerms + q>(v); });
+        unroll<Rows>(TILEGEMM_UNROLLED(r) {
+          const Words activations = broadcast(r, 4 * (run * kTerms + q));
+          const Words start =
+              Sums::kTakesCodes ? broadcast(r, offsetof(RoundedStep, starts) + 4 * run) : Words{};
+          unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+            Words sum = Sums::add(q == 0 ? start : sums[r][v], terms[v], activations);
+            // The compiler would regroup integer sums, and run out of registers.
+            asm volatile("" : "+v"(sum));
+            sums[r][v] = sum;
+          });
+        });
+      });
+      Floats scales[kVectors];
+      unroll<kVectors>(TILEGEMM_UNROLLED(v) { scales[v] = weights.scale(run, v); });
+      unroll<Rows>(TILEGEMM_UNROLLED(r) {
+        const auto scale = bits_as<Floats>(broadcast(r, offsetof(RoundedStep, scale)));
+        const auto count = bits_as<Floats>(broadcast(r, offsetof(RoundedStep, sums) + 4 * run));
+        unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+          // The weights' scale comes first: it is known not to make a sum overflow.
+          Floats sum = Lanes::to_floats(Sums::total(sums[r][v])) * scales[v];
+          if constexpr (Step::kHasOffsets) {
+            sum = Isa::multiply_add(weights.centred_offset(run, v), count, sum);
+          }
+          totals[r][v] = Isa::multiply_add(sum, scale, totals[r][v]);
+        });
+      });
+    });
+  }
+
+  template <int Rows>
+  using Totals = Floats[Rows][kVectors];
+
+  template <class Step, int Rows>
+  [[gnu::noinline]] static void add_tile(const Step* piece, Index steps, const std::byte* a,
+                                         std::byte* sums) {
+    // With few registers, the integer sums take them all, and the totals wait in memory.
+    constexpr bool kHoldsTotals = 2 * Rows * kVectors + 6 <= Isa::kRegisters;
+    auto& stored = *reinterpret_cast<Totals<Rows>*>(sums);
+    Totals<Rows> held;
+    const auto copy = [](const auto& from, auto& to) __attribute__((always_inline)) {
+      unroll<kHoldsTotals ? Rows * kVectors : 0>(TILEGEMM_UNROLLED(i) {
+        to[i / kVectors][i % kVectors] = from[i / kVectors][i % kVectors];
+      });
+    };
+    copy(stored, held);
+    for (; steps > 0; --steps, ++piece, a += sizeof(RoundedStep)) {
+      add_step<Rows>(*piece, a, kHoldsTotals ? held : stored);
+      if constexpr (!kHoldsTotals) asm volatile("" ::: "memory");
+    }
+    copy(held, stored);
+  }
+
+  template <class Step>
+  [[gnu::noinline]] static void add_tiles(const Step* piece, Index steps, const std::byte* a,
+                                          Index rows, std::byte* sums) {
+    constexpr int kRows = Isa::kTileRows;
+    static constexpr auto kTiles = []<int... I>(std::integer_sequence<int, I...>) {
+      return std::array{&add_tile<Step, I + 1>...};
+    }(std::make_integer_sequence<int, kRows>{});
+    for (Index row = 0, height = 0; row < rows; row += height) {
+      height = tile_height(rows - row, kRows);
+      kTiles[height - 1](piece, steps, a + row * kRoundedPieceBytes, sums + row * kRowBytes);
+    }
+  }
+
+  template <int Format>
+  static void add_panel(const KernelCall& call, const WeightPanel& panel, std::byte* sums) {
+    using Packed = Reader<Format>;
+    using Step = Unpacked<Packed::kRuns, Packed::kHasOffsets>;
+    Packed reader(panel);
+    const std::byte* a = call.a.data;
+    const Index steps = ceil_div(call.depth, kStepLength);
+    if (call.rows == 1) {
+      Totals<1> totals = {};
+      reader.template for_each_step<kWeightsAhead>(steps, [&]() __attribute__((always_inline)) {
+        add_step<1>(reader, a, totals);
+        a += sizeof(RoundedStep);
+      });
+      unroll<kVectors>(
+          TILEGEMM_UNROLLED(v) { store(sums + v * Lanes::kVectorSize, totals[0][v]); });
+      return;
+    }
+    Step piece[kPieceSteps];
+    // With few rows, memory has to work while they are multiplied. So each turn asks it for no more
+    // lines than the core can wait for at once.
+    constexpr Index kShortTurn = Packed::kFormat.bits() * kRowBytes <= 5 * kLineBytes ? 4 : 2;
+    const Index turn = call.rows <= 16 ? kShortTurn : kPieceSteps;
+    for (Index first = 0; first < steps; first += turn) {
+      Step* step = piece;
+      reader.template for_each_step<kWeightsAhead>(
+          lesser(steps - first, turn), [&]() __attribute__((always_inline)) {
+            unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+              unroll<kStepTerms>(
+                  TILEGEMM_UNROLLED(q) { step->terms[q][v] = reader.template term<q()>(v); });
+              unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
+                step->floats[run][0][v] = reader.scale(run, v);
+                if constexpr (Step::kHasOffsets) {
+                  step->floats[run][1][v] = reader.centred_offset(run, v);
+                }
+              });
+            });
+            ++step;
+          });
+      add_tiles(piece, step - piece,
+                a + first / kPieceSteps * call.rows * kRoundedPieceBytes +
+                    first % kPieceSteps * sizeof(RoundedStep),
+                call.rows, sums);
+    }
+  }
+
+  template <int Format>
+  static constexpr auto of() {
+    void (*add)(const KernelCall&, const WeightPanel&, std::byte*) = nullptr;
+    if constexpr (Sums::takes(kBlockFormats[Format])) add = &add_panel<Format>;
+    return add;
+  }
+
+  static void multiply(const KernelCall& call) {
+    const auto add = kByFormat<IntegerWeights>[format_number(call.b.format)];
+    for_each_weight_panel<Isa>(
+        call, [&](const WeightPanel& panel, std::byte* sums) { add(call, panel, sums); });
+  }
+
+  static constexpr Loop kLoop[]{{&multiply, {&Activations::kPacker}, {nullptr, kWeightTypes}}};
+};
+
+template <class Sums, class Isa = Sums::Isa>
+constexpr Kernel integer_weights_kernel() {
+  Accepts accepts{.b = 0, .is_shortcut = true};
+  for (int number = 0; number < kBlockFormatCount; ++number) {
+    if (Sums::takes(kBlockFormats[number])) accepts.b |= TypeSet{1} << (kFirstBlockFormat + number);
+  }
+  return weights_kernel<Isa>(Sums::kName, accepts, Sums::kLanesInACycle * WeightLanes<Isa>::kLanes,
+                             IntegerWeights<Isa, Sums>::kLoop);
+}
+
+}  // namespace tilegemm::cpu

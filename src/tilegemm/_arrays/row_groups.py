@@ -1,0 +1,62 @@
+"""The memory of quantised weights: 32-bit words, with the rows of each group interleaved.
+
+The axes of such an array are the group, the word, and the row in the group. It is on any device.
+"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilegemm import _tilegemm
+from tilegemm._arrays.aligned import aligned_empty
+from tilegemm._arrays.device_array import DeviceArray, empty, zeros
+from tilegemm._tilegemm import GROUP_ROWS
+
+
+def allocate(rows: int, row_words: int, device: str = "cpu") -> Any:
+    """The rows that only fill the last group are zero, because the kernels read them too."""
+    shape = -(-rows // GROUP_ROWS), row_words, GROUP_ROWS
+    if device != "cpu":
+        return (zeros if rows % GROUP_ROWS else empty)(shape, np.uint32, device)
+    words = aligned_empty(shape, np.uint32)
+    spare_rows(words, rows)[...] = 0
+    return words
+
+
+def spare_rows(words: NDArray[np.uint32], rows: int) -> NDArray[np.uint32]:
+    """The part of the last group that is past the given number of rows."""
+    return words[rows // GROUP_ROWS :, :, rows % GROUP_ROWS :]
+
+
+def copy_rows(source: Any, start: int, target: Any, first: int, count: int) -> None:
+    """Copies `count` rows from number `start` on, to those from number `first` on."""
+    # Between two of these cuts, rows are neighbours on both sides, in one group after another.
+    cuts = {0, GROUP_ROWS, -start % GROUP_ROWS, -first % GROUP_ROWS, count % GROUP_ROWS}
+    for low, high in itertools.pairwise(sorted(cuts)):
+        groups = -((low - count) // GROUP_ROWS)
+        if groups > 0:
+            _tilegemm.copy(
+                _lanes(source, start + low, high - low, groups),
+                _lanes(target, first + low, high - low, groups),
+            )
+
+
+def _lanes(words: Any, row: int, lanes: int, groups: int) -> Any:
+    group, lane = divmod(row, GROUP_ROWS)
+    return words[group : group + groups, :, lane : lane + lanes]
+
+
+def take(words: Any, rows: NDArray[np.intp]) -> Any:
+    """New words that hold the given rows, in that order."""
+    if isinstance(words, DeviceArray):
+        taken = allocate(len(rows), words.shape[1], words.device)
+        for place, row in enumerate(rows.tolist()):
+            copy_rows(words, row, taken, place, 1)
+        return taken
+    taken = allocate(len(rows), words.shape[1])
+    places = np.arange(len(rows))
+    groups, lanes = np.divmod(rows, GROUP_ROWS)
+    taken[places // GROUP_ROWS, :, places % GROUP_ROWS] = words[groups, :, lanes]
+    return taken
