@@ -12,7 +12,7 @@ class Case(NamedTuple):
     dtype: str = "float32"
     batch: int = 1
     trans_b: bool = False
-    weights: Literal["plain", "packed", "Q8_0"] = "plain"
+    weights: str = "plain"  # Or "packed", or the name of a format.
     precision: Literal["full", "fast"] = "full"
     bias_gelu: bool = False
     # On a GPU: many calls and one wait, a wait after each, each result feeding the next call, or
@@ -28,6 +28,10 @@ class Case(NamedTuple):
         words += ["fast"] * (self.precision == "fast") + ["bias+GELU"] * self.bias_gelu
         words += [self.style] * (self.style != "queued")
         return " ".join(words)
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.weights not in ("plain", "packed")
 
     @property
     def needs(self) -> str:
@@ -60,6 +64,22 @@ def _random_cases(largest: int, most_work: float, count: int = 40) -> list[Case]
     return cases
 
 
+def _quantized(
+    formats: tuple[str, ...], rows: tuple[int, ...], precision: Literal["full", "fast"]
+) -> list[Case]:
+    return [
+        Case(m, 4096, 4096, trans_b=True, weights=format, precision=precision)
+        for m in rows
+        for format in formats
+    ]
+
+
+def _quantized_on_gpu(formats: tuple[str, ...], rows: tuple[int, ...]) -> list[Case]:
+    return [c._replace(n=14336, dtype="float16") for c in _quantized(formats, rows, "full")]
+
+
+_COMMON_FORMATS = ("Q4_0", "Q4_K", "Q5_0", "Q5_K", "Q6_K", "Q8_0")
+_OTHER_FORMATS = ("Q2_K", "Q3_K", "MXFP4", "IQ4_XS", "IQ4_NL", "Q4_1", "Q5_1")
 _CPU_TYPES = ("float16", "bfloat16", "int8", "int32", "int64", "complex64", "complex128")
 CPU_GROUPS = {
     "large": [
@@ -88,11 +108,15 @@ CPU_GROUPS = {
     ],
     "types": [_cube(512, dtype) for dtype in _CPU_TYPES],
     "weights": [
-        *(Case(rows, 4096, 4096, trans_b=True, weights="Q8_0") for rows in (1, 4, 16, 256)),
-        Case(256, 4096, 4096, trans_b=True, weights="Q8_0", precision="fast"),
+        *_quantized(_COMMON_FORMATS, (1, 256), "full"),
+        *_quantized(_COMMON_FORMATS, (1, 8, 32, 128, 512), "fast"),
         Case(256, 4096, 4096, trans_b=True),
-        *(Case(rows, 4096, 4096, weights="packed") for rows in (1, 16, 256)),
     ],
+    "formats": [
+        *_quantized(_OTHER_FORMATS, (1, 256), "full"),
+        *_quantized(_OTHER_FORMATS, (1, 128), "fast"),
+    ],
+    "packed": [Case(rows, 4096, 4096, weights="packed") for rows in (1, 16, 256)],
     "epilogue": [Case(1024, 3072, 768), Case(1024, 3072, 768, bias_gelu=True)],
     "huge": [_cube(4096, dtype) for dtype in ("float32", "bfloat16", "int8")],
     "random": _random_cases(8192, 2e10),
@@ -119,9 +143,10 @@ GPU_GROUPS = {
         Case(64, 64, 1_000_000),
     ],
     "weights": [
-        *(Case(rows, 14336, 4096, "float16", trans_b=True, weights="Q8_0") for rows in (1, 8, 512)),
-        Case(512, 14336, 4096, "float16", trans_b=True, weights="Q8_0", precision="fast"),
+        *_quantized_on_gpu(_COMMON_FORMATS, (1,)),
+        *_quantized_on_gpu(("Q4_0", "Q4_K", "Q8_0"), (4, 16, 64, 512)),
     ],
+    "formats": _quantized_on_gpu(_OTHER_FORMATS, (1, 64)),
     "batched": [
         Case(*sides, dtype, batch=batch, trans_b=batch == 96)
         for dtype in ("float32", "float16")

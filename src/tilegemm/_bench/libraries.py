@@ -1,12 +1,11 @@
 """How each library is asked for a product. Peers are imported only in their own processes."""
 
-import abc
 import functools
 import importlib
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import threadpoolctl
@@ -15,6 +14,9 @@ from numpy.typing import NDArray
 import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
+from tilegemm._bench.ggml import Ggml
+from tilegemm._bench.library import Library, Method, Unsupported
+from tilegemm._bench.operands import random_weights
 from tilegemm._bench.tasks import Calls
 
 # BLAS has no product of these types, so its users convert to the one that holds them exactly.
@@ -26,60 +28,9 @@ _STAND_INS = {"float16": "float32", "bfloat16": "float32"} | {
 NUMPY_CALLS = Calls("NumPy", np.asarray, np.matmul, functools.partial(np.einsum, optimize=True))
 
 
-class Unsupported(Exception):
-    """The library has no way to run this case."""
-
-
-class Method(NamedTuple):
-    """One way of doing a case. A library is timed with the fastest of its methods."""
-
-    name: str
-    multiply: Callable[[Any, Any], Any]
-    load_weights: Callable[[NDArray[Any]], Any]
-    """Makes the right operand from a K by N array, before the clock starts."""
-    has_kernel: bool = True
-    """False if it gets by with the product of another type."""
-    error_limit: float = 0
-    """For a method that rounds more than the case otherwise allows."""
-
-
-class Library(abc.ABC):
-    def __init__(self, device: str) -> None:
-        self.device = device
-
-    @abc.abstractmethod
-    def describe(self) -> str:
-        """The version, and the kernels in use."""
-
-    @abc.abstractmethod
-    def methods(self, case: Case, bias: Any) -> Iterator[Method]: ...
-
-    @abc.abstractmethod
-    def calls(self) -> Calls: ...
-
-    def load(self, array: NDArray[Any], case: Case) -> Any:
-        """A fresh copy in the same layout, where the case wants it to start."""
-        return array.copy("K")
-
-    def to_numpy(self, result: Any) -> NDArray[Any]:
-        return np.asarray(result)
-
-    def wait(self) -> None:  # noqa: B027
-        """Waits for queued work, if the library queues any."""
-
-    def in_each_layout(
-        self, case: Case, name: str, multiply: Callable[[Any, Any], Any], has_kernel: bool = True
-    ) -> Iterator[Method]:
-        """Stored weights may lie whichever way suits a peer, and so may int8, which has no BLAS."""
-        yield Method(name, multiply, lambda b: self.load(b, case), has_kernel)
-        if case.weights != "plain" or case.dtype == "int8":
-            other = "C" if case.trans_b else "F"
-            yield Method(
-                f"{name}, b in {other} order",
-                multiply,
-                lambda b: self.load(np.asarray(b, order=other), case),  # type: ignore[call-overload]
-                has_kernel,
-            )
+def _is_left_to_ggml(case: Case) -> bool:
+    """On the CPU, the others would run the same floats for each format, so Q8_0 stands for all."""
+    return case.is_quantized and case.weights != "Q8_0"
 
 
 class Tilegemm(Library):
@@ -103,8 +54,9 @@ class Tilegemm(Library):
         loaders: dict[str, Callable[[NDArray[Any]], Any]] = {
             "plain": lambda b: self.load(b, case),
             "packed": tilegemm.pack,
-            "Q8_0": lambda b: tilegemm.to_device(tilegemm.quantize(b.T), self.device).T,
         }
+        if case.is_quantized:
+            loaders[case.weights] = lambda _: random_weights(case)._moved_to(self.device).T
         gemm = functools.partial(tilegemm.gemm, **options) if options else tilegemm.gemm
         yield Method("gemm", gemm, loaders[case.weights])
 
@@ -132,11 +84,12 @@ class Numpy(Library):
     def calls(self) -> Calls:
         return NUMPY_CALLS
 
+    def takes(self, case: Case) -> bool:
+        return not (case.bias_gelu or _is_left_to_ggml(case))  # It has no erf.
+
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
-        if case.bias_gelu:
-            return  # It has no erf.
         if case.dtype not in _STAND_INS:
-            yield from self.in_each_layout(case, "matmul", np.matmul, case.weights != "Q8_0")
+            yield from self.in_each_layout(case, "matmul", np.matmul, not case.is_quantized)
             return
         # Its own loops for these types are hundreds of times slower.
         wide = _STAND_INS[case.dtype]
@@ -174,6 +127,9 @@ class Torch(Library):
             [self.torch.__version__, *blas, self.torch.backends.cpu.get_cpu_capability()]
         )
 
+    def takes(self, case: Case) -> bool:
+        return self.place != "cpu" or not _is_left_to_ggml(case)
+
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         on_cpu = self.place == "cpu"
         return self._cpu_methods(case, bias) if on_cpu else self._gpu_methods(case)
@@ -209,7 +165,7 @@ class Torch(Library):
         elif case.dtype == "int8":
             yield from self.in_each_layout(case, "_int_mm", torch._int_mm)
         else:
-            yield from self.in_each_layout(case, "matmul", torch.matmul, case.weights != "Q8_0")
+            yield from self.in_each_layout(case, "matmul", torch.matmul, not case.is_quantized)
         if case.dtype in _STAND_INS:
             wide = getattr(torch, _STAND_INS[case.dtype])
             result = getattr(torch, "int32" if case.dtype == "int8" else case.dtype)
@@ -228,7 +184,7 @@ class Torch(Library):
         """What torch.compile makes of a linear layer."""
         ops = self.torch.ops
         fused: tuple[Any, ...] = ("gelu", [], "none") if case.bias_gelu else ("none", [], "")
-        has_kernel = case.weights != "Q8_0"
+        has_kernel = not case.is_quantized
 
         def linear(a: Any, w: Any) -> Any:
             return ops.mkldnn._linear_pointwise(a, w, bias, *fused)
@@ -298,4 +254,5 @@ LIBRARIES: dict[str, Callable[[str, int], Library]] = {
     "tilegemm": Tilegemm,
     "NumPy": Numpy,
     "PyTorch": Torch,
+    "ggml": Ggml,
 }

@@ -1,5 +1,6 @@
 """Random inputs for a case, and the check of what a library made of them."""
 
+import functools
 import importlib
 import math
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilegemm
+from tilegemm._arrays import formats
 from tilegemm._bench.cases import Case
 
 
@@ -29,16 +31,32 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> NDA
     return rng.standard_normal(shape, np.float32).astype(dtype, copy=False)
 
 
+@functools.lru_cache(1)
+def random_weights(case: Case) -> tilegemm.QuantizedMatrix:
+    """N by K, of random bits but for the scales, which are about those of a real model."""
+    rng = np.random.default_rng(0)
+    format = formats.IN_GGUF[case.weights]
+    weights = tilegemm.QuantizedMatrix._blank(format, case.n, case.k)
+    words = weights._words
+    words[...] = rng.integers(0, 2**32, words.shape, np.uint32)
+    scales = words[:, :: format.block_words]
+    # Two float16 from 2**-10 to 2**-9, or four exponents.
+    kept, set_ = (
+        (0x03FF03FF, 0x14001400) if format.scale_dtype == "f2" else (0x01010101, 0x78787878)
+    )
+    scales[...] = scales & kept | set_
+    return weights
+
+
 def make_operands(case: Case) -> Operands:
     rng = np.random.default_rng(0)
     batch = (case.batch,) * (case.batch > 1)
     a = _random(rng, (*batch, case.m, case.k), case.dtype)
-    b = _random(
-        rng, (*batch, case.n, case.k) if case.trans_b else (*batch, case.k, case.n), case.dtype
-    )
-    if case.weights == "Q8_0":
-        # The peers start from the same values, in the case's type.
-        b = tilegemm.quantize(b).dequantize().astype(case.dtype)
+    if case.is_quantized:
+        # Peers that lack the format start from the same values, in the case's type.
+        b = random_weights(case).dequantize().astype(case.dtype, copy=False)
+    else:
+        b = _random(rng, (*batch, *(case.k, case.n)[:: -1 if case.trans_b else 1]), case.dtype)
     if case.style == "chained":
         b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
     if case.bias_gelu:
@@ -69,7 +87,7 @@ def relative_error(case: Case, operands: Operands, result: NDArray[Any]) -> floa
 
 def error_limit(case: Case) -> float:
     """Loose enough for any sound order of summation, and far below what a wrong term causes."""
-    if (case.weights, case.precision) == ("Q8_0", "fast") or case.dtype == "bfloat16":
+    if (case.is_quantized and case.precision == "fast") or case.dtype == "bfloat16":
         return 2e-2
     if case.dtype == "float16":
         return 2e-3

@@ -14,9 +14,9 @@ import numpy as np
 
 import tilegemm
 from tilegemm import _tilegemm
-from tilegemm._bench import worker
+from tilegemm._bench import ggml, worker
 from tilegemm._bench.cases import Case
-from tilegemm._bench.libraries import Unsupported
+from tilegemm._bench.library import Unsupported
 from tilegemm._bench.tasks import Task
 
 # A software device needs minutes for the larger shapes.
@@ -86,6 +86,8 @@ def _workers(
             launch("PyTorch", device)
         if device == "cpu" or "PyTorch" not in workers:
             launch("NumPy", "cpu")
+        if ggml.find_folder() and not hold_openblas:
+            launch("ggml", device)
         # OpenBLAS ignores a name that it does not know.
         if hold_openblas and hold_openblas.lower() not in descriptions["NumPy"].lower().split():
             raise UnknownKernel(

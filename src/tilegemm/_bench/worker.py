@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 import tilegemm
 from tilegemm._bench.cases import Case
-from tilegemm._bench.libraries import LIBRARIES, NUMPY_CALLS, Library, Method, Unsupported
-from tilegemm._bench.operands import error_limit, make_operands, relative_error
+from tilegemm._bench.libraries import LIBRARIES, NUMPY_CALLS
+from tilegemm._bench.library import Library, Method, Unsupported
+from tilegemm._bench.operands import error_limit, make_operands, random_weights, relative_error
 from tilegemm._bench.tasks import Task
 
 # More than any last-level cache, so that weights which a model would stream come from memory.
@@ -48,6 +49,8 @@ def prepare(case: Case | Task) -> Prepared:
     _setting = contextlib.nullcontext
     if isinstance(case, Task):
         return _prepare_task(case)
+    if not _library.takes(case):
+        raise Unsupported
     operands = make_operands(case)
     bias = None if operands.bias is None else _library.load(operands.bias, case)
     a = _library.load(operands.a, case)
@@ -107,8 +110,8 @@ def _prepare_task(task: Task) -> Prepared:
 def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:
     weights = [method.load_weights(b)]
     if case.m <= 16 and b.nbytes >= ROTATED_BYTES // 32:
-        is_quantized = case.weights == "Q8_0" and method.has_kernel
-        copies = -(-ROTATED_BYTES // (b.size if is_quantized else b.nbytes))
+        is_quantized = case.is_quantized and method.has_kernel
+        copies = -(-ROTATED_BYTES // (random_weights(case).nbytes if is_quantized else b.nbytes))
         weights += [method.load_weights(b) for _ in range(copies - 1)]
     rotation = itertools.cycle(weights)
 
