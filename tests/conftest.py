@@ -6,6 +6,9 @@ from backends import CPU_BACKENDS, GPU_BACKENDS
 import tilegemm as tg
 from tilegemm import _tilegemm
 
+# Tests must neither read nor write the user's own cache of shaders.
+os.environ["TILEGEMM_CACHE_DIR"] = ""
+
 
 def _using(backend):
     backend.select()
@@ -42,6 +45,12 @@ def pretend():
     real = _tilegemm.describe_gpus()[0]
     yield lambda **limits: _tilegemm.replace_gpu_description(0, real | limits)
     _tilegemm.replace_gpu_description(0, real)
+
+
+@pytest.fixture(autouse=True)
+def _special_shaders_are_tested():
+    """A real GPU would give most tests only its general ones."""
+    _tilegemm.force_compiling("at once")
 
 
 @pytest.fixture(autouse=True)

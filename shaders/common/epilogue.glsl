@@ -47,7 +47,8 @@ void finish(uint item, uint row, uint col, QUAD sums) {
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     const uint own_col = col + min(i, count - 1) * QUAD_STEP;
 #define READ(name, matrix) name##_read(element_index(matrix, item, row, own_col))
-    SUM value = sums[i];
+    // Left to itself, the driver might fuse these steps in one shader and not in another.
+    precise SUM value = sums[i];
     if (has_flag(HAS_ALPHA)) value = scaled(value, alpha);
     if (ALPHAS_TYPE != ABSENT) value = scaled(value, READ(alphas, layouts.alphas));
     if (C_TYPE != ABSENT) {
@@ -62,9 +63,16 @@ void finish(uint item, uint row, uint col, QUAD sums) {
   write_quad_bits(item, row, col, bits, count);
 }
 
+#ifdef REDOES_SUMS
+QUAD redo_unless_finite(QUAD sums, uint slice, uint item, uint row, uint col);
+#endif
+
 // Takes the sums of one slice of K for one quad of a row, which may lie outside the result.
 void emit(uint slice, uint item, uint row, uint col, QUAD sums) {
   if ((!M_FITS && row >= args.m) || (!N_FITS && col >= args.n)) return;
+#ifdef REDOES_SUMS
+  if (REDOES_SUMS) sums = redo_unless_finite(sums, slice, item, row, col);
+#endif
   if (has_flag(ADDS_PARTIAL_SUMS)) sums += partial_sums[partial_index(slice, item, row, col)];
   if (has_flag(FINISHES)) {
     finish(item, row, col, sums);

@@ -4,7 +4,8 @@ uint shift_to_nearest_even(uint bits, uint shift) {
   return (bits + (1u << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
-// Both halves of a word. Small weights, and the scales of quantised ones, are often subnormal in float16.
+// Both halves of a word. Small weights, and the scales of quantised ones, are often subnormal in
+// float16.
 vec2 from_float16(uint pair) {
   if (KEEPS_HALF_SUBNORMALS) return unpackHalf2x16(pair);
   const uvec2 halves = uvec2(pair, pair >> 16);
@@ -49,12 +50,20 @@ float float64_bits_to_float(uvec2 words, bool to_odd) {
 
 uvec2 upper_halves(uvec4 bits) { return bits.xz >> 16 | bits.yw & 0xFFFF0000u; }
 
-// Four float32 values are each the sum of a high bfloat16 (limb 0) and a low one, to 16 bits.
-// What bfloat16 cannot hold has a high limb of 1, so that no product of limbs is infinity times 0.
-uvec2 bfloat16_limbs(uvec4 bits, uint limb) {
+// Four float32 values are each the sum of `count` bfloat16 limbs: to 16 bits with two, and exactly
+// with three. An infinity or NaN has a first limb of 1, and is itself the last, so that no
+// product of limbs is infinity times 0.
+uvec2 bfloat16_limbs(uvec4 bits, uint limb, uint count) {
   const vec4 values = uintBitsToFloat(bits);
-  const bvec4 fits = lessThan(abs(values), uintBitsToFloat(uvec4(0x7F7F8000u)));
-  const vec4 high = mix(uintBitsToFloat(bits & 0x80000000u | 0x3F800000u),
-                        uintBitsToFloat(bits + 0x8000u & 0xFFFF0000u), fits);
-  return upper_halves(floatBitsToUint(limb == 0 ? high : values - high));
+  // With two limbs the first is rounded, so it must not be one that rounds to infinity.
+  const bvec4 fits =
+      lessThan(abs(values), uintBitsToFloat(uvec4(count == 2 ? 0x7F7F8000u : 0x7F800000u)));
+  const vec4 high = uintBitsToFloat(
+      mix(bits & 0x80000000u | 0x3F800000u, bits + (count == 2 ? 0x8000u : 0) & 0xFFFF0000u, fits));
+  const vec4 rest = values - high;
+  const vec4 middle = mix(vec4(0), uintBitsToFloat(floatBitsToUint(rest) & 0xFFFF0000u), fits);
+  return upper_halves(floatBitsToUint(limb == 0          ? high
+                                      : limb + 1 < count ? middle
+                                      : count == 2       ? rest
+                                                         : rest - middle));
 }

@@ -42,9 +42,24 @@ uvec4 words_of(Step step, uint word) {
   return uvec4(b_words[at.x], b_words[at.y], b_words[at.z], b_words[at.w]);
 }
 
-// The number at `bit` of the block's first word.
-vec4 header_float(Step step, uint bit) {
-  const uvec4 bits = words_of(step, 0) >> bit;
+// All that a step's scales and offsets are made from.
+struct Header {
+  uvec4 scales;
+  uvec4 factors;
+  uint step;  // In the block.
+};
+
+uint factor_bit(uint step, uint run, uint is_offset) {
+  return ((step * STEP_RUNS + run) * FACTORS_OF_RUN + is_offset) * FACTOR_BITS;
+}
+
+Header header_of(Step step) {
+  const uint factor_word = FACTOR_BITS != 0 ? 1 + factor_bit(step.number, 0, 0) / 32 : 0;
+  return Header(words_of(step, 0), words_of(step, factor_word), step.number);
+}
+
+vec4 header_float(Header header, uint bit) {
+  const uvec4 bits = header.scales >> bit;
   if (SCALE_BITS == 32) return uintBitsToFloat(bits);
   if (SCALE_BITS == 16) {
     return vec4(from_float16(bits.x).x, from_float16(bits.y).x, from_float16(bits.z).x,
@@ -63,50 +78,67 @@ vec4 field_to_float(uvec4 words, uint mask, uint first, uint zero) {
   return values;
 }
 
-vec4 factor(Step step, uint run, uint is_offset) {
-  const uint bit = ((step.number * STEP_RUNS + run) * FACTORS_OF_RUN + is_offset) * FACTOR_BITS;
-  return field_to_float(words_of(step, 1 + bit / 32) >> bit % 32, (1u << FACTOR_BITS) - 1, 0,
-                        FACTOR_ZERO);
+vec4 factor(Header header, uint run, uint is_offset) {
+  return field_to_float(header.factors >> factor_bit(header.step, run, is_offset) % 32,
+                        (1u << FACTOR_BITS) - 1, 0, FACTOR_ZERO);
 }
 
-vec4 scale_of(Step step, uint run) {
-  return FACTOR_BITS != 0 ? header_float(step, 0) * factor(step, run, 0)
-                          : header_float(step, step.number * SCALE_BITS);
+vec4 scale_of(Header header, uint run) {
+  return FACTOR_BITS != 0 ? header_float(header, 0) * factor(header, run, 0)
+                          : header_float(header, header.step * SCALE_BITS);
 }
 
-vec4 offset_of(Step step, uint run) {
+vec4 offset_of(Header header, uint run) {
   if (!HAS_OFFSETS) return vec4(0);
-  return FACTOR_BITS != 0 ? header_float(step, 16) * factor(step, run, 1) : header_float(step, 16);
+  return header_float(header, 16) * (FACTOR_BITS != 0 ? factor(header, run, 1) : vec4(1));
+}
+
+// The words of the two planes that hold a quad.
+const uint HIGH_WIDTH = HIGH_BITS != 0 ? HIGH_BITS : 1;
+uvec4 low_words(Step step, uint quad) {
+  return words_of(step, HEADER_WORDS + step.number * CODE_BITS + quad % LOW_BITS);
+}
+uvec4 high_words(Step step, uint quad) {
+  if (HIGH_BITS == 0) return uvec4(0);
+  return words_of(step, HEADER_WORDS + step.number * CODE_BITS + LOW_BITS + quad % HIGH_WIDTH);
+}
+
+// A quad's codes lie in the four bytes of these words, from bit `first`, among other bits.
+struct Codes {
+  uvec4 words;
+  uint first;
+};
+
+Codes codes_of(uvec4 low, uvec4 high, uint quad) {
+  const uint first = quad / LOW_BITS * LOW_BITS;
+  if (HIGH_BITS == 0) return Codes(low, first);
+  const uint mask = ((1u << LOW_BITS) - 1) * 0x01010101u;
+  return Codes(low >> first & mask | high >> quad / HIGH_WIDTH * HIGH_WIDTH << LOW_BITS & ~mask, 0);
+}
+Codes codes_of(Step step, uint quad) {
+  return codes_of(low_words(step, quad), high_words(step, quad), quad);
 }
 
 // The values of a quad, not yet scaled. Column i of the matrix has weight i of each row.
-mat4 values_of(Step step, uint quad) {
-  const uint first_word = HEADER_WORDS + step.number * CODE_BITS;
-  uvec4 codes = words_of(step, first_word + quad % LOW_BITS);
-  uint first = quad / LOW_BITS * LOW_BITS;
-  if (HIGH_BITS != 0) {
-    const uint width = max(HIGH_BITS, 1);
-    const uvec4 high = words_of(step, first_word + LOW_BITS + quad % width) >> quad / width * width;
-    const uint low_mask = ((1u << LOW_BITS) - 1) * 0x01010101u;
-    codes = codes >> first & low_mask | high << LOW_BITS & ~low_mask;
-    first = 0;
-  }
+mat4 values_of(Codes codes) {
   mat4 values;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (HAS_TABLE) {
-      const uvec4 at = codes >> first + 8 * i & 15u;
+      const uvec4 at = codes.words >> codes.first + 8 * i & 15u;
       values[i] = vec4(table[at.x], table[at.y], table[at.z], table[at.w]);
     } else {
-      values[i] =
-          field_to_float(codes >> i / 2 * 16, (1u << CODE_BITS) - 1, first + i % 2 * 8, CODE_ZERO);
+      values[i] = field_to_float(codes.words >> i / 2 * 16, (1u << CODE_BITS) - 1,
+                                 codes.first + i % 2 * 8, CODE_ZERO);
     }
   }
   return values;
 }
 
 // A value times a scale is exact, so fusing changes nothing.
-mat4 weights_of(Step step, uint quad, vec4 scale, vec4 offset) {
-  mat4 weights = values_of(step, quad);
+mat4 weights_of(Codes codes, Header header, uint run) {
+  const vec4 scale = scale_of(header, run);
+  const vec4 offset = offset_of(header, run);
+  mat4 weights = values_of(codes);
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     weights[i] = HAS_OFFSETS ? fma(weights[i], scale, offset) : weights[i] * scale;
   }

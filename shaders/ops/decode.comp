@@ -8,7 +8,8 @@
 #include "common/writer.glsl"
 #include "formats/weights.glsl"
 
-// A driver may take a subnormal scale for zero. Its bits count steps of 2^-149, as do the product's.
+// A driver may take a subnormal scale for zero. Its bits count steps of 2^-149, as do the
+// product's.
 void keep_subnormals(inout mat4 weights, mat4 values, vec4 scale) {
   const uvec4 steps = floatBitsToUint(scale) & 0x7FFFFFFFu;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
@@ -16,7 +17,8 @@ void keep_subnormals(inout mat4 weights, mat4 values, vec4 scale) {
     const uvec4 magnitude =
         mix(floatBitsToUint(count) - (149u << 23), uvec4(count), lessThan(count, vec4(1 << 23)));
     const uvec4 sign = (floatBitsToUint(values[i]) ^ floatBitsToUint(scale)) & 0x80000000u;
-    weights[i] = mix(weights[i], uintBitsToFloat(magnitude | sign), lessThan(steps, uvec4(1 << 23)));
+    weights[i] =
+        mix(weights[i], uintBitsToFloat(magnitude | sign), lessThan(steps, uvec4(1 << 23)));
   }
 }
 
@@ -36,9 +38,10 @@ void main() {
   const uvec4 index = element_index(args.b, item, 0, col) + rows * args.b.row;
   const Step step = step_at(index);
   const uint quad = index.x % 32 / 4;
-  const vec4 scale = scale_of(step, quad / RUN_QUADS);
-  mat4 weights = weights_of(step, quad, scale, offset_of(step, quad / RUN_QUADS));
-  if (SCALE_BITS != 16) keep_subnormals(weights, values_of(step, quad), scale);
+  const Header header = header_of(step);
+  const Codes codes = codes_of(step, quad);
+  mat4 weights = weights_of(codes, header, quad / RUN_QUADS);
+  if (SCALE_BITS != 16) keep_subnormals(weights, values_of(codes), scale_of(header, 0));
   weights = transpose(weights);
   [[unroll]] for (uint r = 0; r < 4; ++r) {
     uvec4 bits[4];

@@ -1,5 +1,7 @@
 #version 450
-// Products with too little reuse to be worth staging. The gemv, interleaved and batched families are this shader with different geometry.
+// Products with too little reuse to be worth staging. The gemv, interleaved and batched families
+// are this shader with different geometry.
+//
 // For Vulkan 1.1: I32 I64 F32 F64 C64 C128
 #include "common/interface.glsl"
 #include "common/accumulator.glsl"
@@ -47,14 +49,15 @@ void add_whole_run(uint run) {
 
 void add_slice(uint run, uint end) {
   // TILE_K terms a round keep several loads in flight.
-  for (; run + (TILE_K - RUN_LENGTH) * K_THREADS + RUN_LENGTH <= end; run += TILE_K * K_THREADS) {
+  for (; run + (TILE_K - RUN_LENGTH) * k_threads() + RUN_LENGTH <= end;
+       run += TILE_K * k_threads()) {
     [[unroll]] for (uint ahead = 0; ahead < TILE_K; ahead += RUN_LENGTH) {
-      add_whole_run(run + ahead * K_THREADS);
+      add_whole_run(run + ahead * k_threads());
     }
   }
-  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * K_THREADS)
+  for (; RUN_LENGTH > 4 && run + RUN_LENGTH <= end; run += RUN_LENGTH * k_threads())
     add_whole_run(run);
-  for (; run < end; run += RUN_LENGTH * K_THREADS) {
+  for (; run < end; run += RUN_LENGTH * k_threads()) {
     for (uint k = run; k < min(run + RUN_LENGTH, end); k += 4) {
       add_terms(k, 0, K_FITS ? 4 : min(4, end - k), false);
     }

@@ -2,11 +2,12 @@
 // columns; K_THREADS threads divide its K and add up their sums once, at the end. A shader first
 // defines THREAD_RUN, and THREADS_FOLLOW_K: whether neighbouring threads share a part.
 
-const uint PARTS = THREADS / K_THREADS;
-const uint K_THREAD_STEP = THREADS_FOLLOW_K ? 1 : PARTS;
-const uint PART_STEP = THREADS_FOLLOW_K ? K_THREADS : 1;
+uint k_threads() { return K_THREADS != 0 ? K_THREADS : args.flags / K_THREADS_UNIT; }
+uint parts() { return THREADS / k_threads(); }
+uint k_thread_step() { return THREADS_FOLLOW_K ? 1 : parts(); }
+uint part_step() { return THREADS_FOLLOW_K ? k_threads() : 1; }
 
-shared QUAD thread_sums[K_THREADS > 1 ? THREADS : 1];
+shared QUAD thread_sums[K_THREADS != 1 ? THREADS : 1];
 
 QUAD sums[PART_M];
 uint a_origin;
@@ -20,18 +21,18 @@ void add_slice(uint run, uint end);
 // The total arrives in the first thread.
 QUAD add_across_threads(QUAD own, uint k_thread) {
   const uint id = gl_LocalInvocationIndex;
-  [[unroll]] for (uint half_count = K_THREADS / 2; half_count > 0; half_count /= 2) {
+  [[unroll]] for (uint half_count = k_threads() / 2; half_count > 0; half_count /= 2) {
     if (k_thread >= half_count && k_thread < 2 * half_count) thread_sums[id] = own;
     barrier();
-    if (k_thread < half_count) own += thread_sums[id + half_count * K_THREAD_STEP];
+    if (k_thread < half_count) own += thread_sums[id + half_count * k_thread_step()];
   }
-  if (K_THREADS > 1) barrier();
+  if (k_threads() > 1) barrier();
   return own;
 }
 
 void sum_parts() {
-  const uint k_thread = gl_LocalInvocationIndex / K_THREAD_STEP % K_THREADS;
-  const uint part = linear_workgroup() * PARTS + gl_LocalInvocationIndex / PART_STEP % PARTS;
+  const uint k_thread = gl_LocalInvocationIndex / k_thread_step() % k_threads();
+  const uint part = linear_workgroup() * parts() + gl_LocalInvocationIndex / part_step() % parts();
   const uint parts_across = ceil_div(args.n, 4);
   const uint parts_down = ceil_div(args.m, PART_M);
   const uint item = part / parts_across / parts_down;

@@ -4,7 +4,7 @@
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {
   FETCHED fetched = FETCHED(PACKET(0), PACKET(0));
 #if ELEMENT_BITS == 16
-  if (LIMBS == 2) {
+  if (LIMBS > 1) {
     const uint skipped = ALIGNED ? 4 : min(4, count - 1);
     return FETCHED(
         floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
@@ -34,8 +34,8 @@ FETCHED NAME(read_packet)(uint index, uint step, uint count) {
 PACKET NAME(unpack)(FETCHED fetched, uint limb) {
   PACKET packet = fetched.first;
 #if ELEMENT_BITS == 16
-  if (LIMBS == 2) {
-    return PACKET(bfloat16_limbs(packet, limb), bfloat16_limbs(fetched.second, limb));
+  if (LIMBS > 1) {
+    return PACKET(bfloat16_limbs(packet, limb, LIMBS), bfloat16_limbs(fetched.second, limb, LIMBS));
   }
   const PACKET next = PACKET(packet.yzw, fetched.second.x);
 #else

@@ -49,7 +49,7 @@ void clear_sums() {
 
 const uint STEPS = TILE_K;
 
-void multiply_steps(uint stage, uint first_step, uint end_step) {
+void multiply_steps(uint stage, uint first_step, uint end_step, uint next_k) {
   [[unroll]] for (uint k = first_step; k < end_step; ++k) {
     QUAD b[SQUARES_ACROSS];
     [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {

@@ -5,6 +5,7 @@
 //   EPILOGUE_PACKETS, which it needs once the tiles are done with
 //   line_order, to spread the writes
 //   STAGES_ACROSS_K, if it takes quads of sums in lines across K, rather than elements as they lie
+//   STAGES_ONLY_A, if it brings its own b_fetch and b_stash, and B_PACKETS, the room that they take
 
 #ifdef STAGES_ACROSS_K
 const uint a_line_packets = TILE_M / PACKET_LENGTH;
@@ -18,21 +19,40 @@ const uint b_lines = TILE_N * TILE_K / PACKET_LENGTH / b_line_packets;
 const uint a_stage_size = a_lines * a_line_packets + a_lines / PAD_EVERY * PAD_PACKETS;
 
 // Each limb of a stage is the tile of `a`, then the tile of `b`.
+#ifdef STAGES_ONLY_A
+const uint LIMB_SIZE = a_stage_size;
+const uint STAGE_SIZE = LIMBS * LIMB_SIZE + B_PACKETS;
+#else
 const uint LIMB_SIZE = a_stage_size + b_lines * b_line_packets + b_lines / PAD_EVERY * PAD_PACKETS;
 const uint STAGE_SIZE = LIMBS * LIMB_SIZE;
+#endif
 shared PACKET
     stages[STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS];
+
+#ifdef STAGES_ONLY_A
+// Writes packet number `packet` of a line of `a`, in the order along K that the tile kind wants.
+void stash_reordered(uint line_slot, uint packet, PACKET values);
+#endif
 
 #define NAME(name) a_##name
 #define PICK(for_a, for_b) for_a
 #include "tiles/stage_side.glsl"
+#ifdef STAGES_ONLY_A
+void b_stash(uint first);
+#else
 #define NAME(name) b_##name
 #define PICK(for_a, for_b) for_b
 #include "tiles/stage_side.glsl"
+#endif
 
 void stash(uint stage, uint k, const bool whole) {
   [[unroll]] for (uint limb = 0; limb < LIMBS; ++limb) {
     a_stash(stage + limb * LIMB_SIZE, limb, k, whole);
+#ifndef STAGES_ONLY_A
     b_stash(stage + limb * LIMB_SIZE + a_stage_size, limb, k, whole);
+#endif
   }
+#ifdef STAGES_ONLY_A
+  b_stash(stage + LIMBS * LIMB_SIZE);
+#endif
 }

@@ -81,8 +81,12 @@ void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
       continue;
     }
 #endif
+#ifdef STAGES_ONLY_A
+    stash_reordered(first + NAME(slot)(at.x, 0), at.y / PACKET_LENGTH, packet);
+#else
     stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / PACKET_LENGTH)
                             : NAME(slot)(at.y, at.x / PACKET_LENGTH))] = packet;
+#endif
   }
 }
 

@@ -7,7 +7,7 @@
   ROW(1, uint, TILE_M, 32) ROW(2, uint, TILE_N, 32) ROW(3, uint, TILE_K, 16)                      \
   ROW(4, uint, PART_M, 16) ROW(5, uint, PART_N, 16)                                               \
   ROW(6, uint, STAGES, 2)    /* Copies of the tiles in shared memory. */                          \
-  ROW(7, uint, K_THREADS, 1) /* Threads that share one part, dividing K. */                       \
+  ROW(7, uint, K_THREADS, 1) /* Threads or subgroups that share one part, dividing K. */                       \
   ROW(8, uint, FRAGMENT_M, 16) ROW(9, uint, FRAGMENT_N, 16) ROW(10, uint, FRAGMENT_K, 16)         \
   ROW(11, uint, A_TYPE, ABSENT) ROW(12, uint, B_TYPE, ABSENT) ROW(13, uint, C_TYPE, ABSENT)       \
   ROW(14, uint, BIAS_TYPE, ABSENT) ROW(15, uint, ALPHAS_TYPE, ABSENT)                             \
@@ -20,7 +20,7 @@
   ROW(25, bool, OUT_ALIGNED, false) ROW(26, uint, RUN_LENGTH, 4)                                  \
   /* Whether a dimension is a whole number of tiles, which compiles its bounds checks out. */     \
   ROW(27, bool, M_FITS, false) ROW(28, bool, N_FITS, false) ROW(29, bool, K_FITS, false)          \
-  ROW(30, uint, LIMBS, 1) /* 2 if each operand is staged as a high and a low 16-bit limb. */      \
+  ROW(30, uint, LIMBS, 1) /* The bfloat16 limbs that a staged element is split into. */           \
   /* Columns from one sum of a finished quad to the next. Where one store cannot take a quad, */  \
   /* a tile spreads it out, so that neighbouring threads still write neighbouring elements. */    \
   ROW(31, uint, QUAD_STEP, 1)                                                                     \
@@ -34,10 +34,18 @@
   ROW(39, uint, SCALE_BITS, 16) ROW(40, uint, SCALE_RUN, 32) ROW(41, bool, HAS_OFFSETS, false)    \
   ROW(42, uint, FACTOR_BITS, 0) ROW(43, uint, FACTOR_ZERO, 0) ROW(44, uint, BLOCK_STEPS, 1)       \
   ROW(45, uint, TABLE_0, 0) ROW(46, uint, TABLE_1, 0) ROW(47, uint, TABLE_2, 0)                   \
-  ROW(48, uint, TABLE_3, 0)
+  ROW(48, uint, TABLE_3, 0) \
+  /* Where a matrix unit's lanes hold a fragment, as vulkan/plan/lane_layout.hpp describes it. */ \
+  ROW(49, uint, LANE_COLUMNS, 2) ROW(50, uint, LANE_DEPTH, 4) ROW(51, bool, LANES_RUN_ALONG_K, true) \
+  ROW(52, bool, PAIRS_TAKE_TURNS, true) ROW(53, bool, KNOWS_LANES, false) \
+  ROW(54, bool, ROUNDS_WEIGHTS, false) /* To the element type, for precision="fast". */ \
+  ROW(55, bool, TURNS, false) /* Whether a copy reads along the result's columns. */
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;
+
+// The most places of a fragment that the probe reports for a lane.
+const uint PROBED_PLACES = 17;
 
 // Bindings 0 to 6 are the matrices.
 const uint PARTIAL_SUMS_BINDING = 7, EXTRAS_BINDING = 8, BINDING_COUNT = 9;
@@ -56,6 +64,8 @@ const uint SKIPPED_LINES_UNIT = 64, ROW_WORDS_UNIT = 256;
 // A shader numbers such a weight by its row times this, plus its place in the row. Rows count from
 // the first group of the dispatch, and places from its first block.
 const uint WEIGHT_ROW_PITCH = 65536;
+// Where K_THREADS is 0, the rest of the flags hold the number of those threads instead.
+const uint K_THREADS_UNIT = 64;
 
 // The push constants. In a copy that MIRRORS, `k` is its first column less its first row.
 struct Arguments {

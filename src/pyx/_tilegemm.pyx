@@ -4,9 +4,11 @@
 """The one crossing between Python and C++."""
 
 cimport numpy as cnp
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
+from libcpp.pair cimport pair
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -24,6 +26,7 @@ import threading
 
 import numpy as np
 
+from tilegemm import _pipeline_cache
 from tilegemm._integrations import foreign, labels, openblas, torch_tensors
 from tilegemm._errors import DeviceError
 

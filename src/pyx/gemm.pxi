@@ -185,3 +185,16 @@ def copy(source, target):
     target = take_array(target, "the target", writing, True)
     with nogil:
         native.copy(reading, writing)
+
+
+def take(source, cnp.ndarray rows not None, target):
+    """For arrays whose axes are the group, the place in a row, and the row in the group."""
+    cdef Array reading, writing
+    source = take_array(source, "the source", reading)
+    target = take_array(target, "the target", writing)
+    rows = np.ascontiguousarray(rows, np.uint32)
+    if len(rows) != target.shape[0] * target.shape[2] or source.shape[1:] != target.shape[1:]:
+        raise ValueError("the rows to take do not match the arrays")
+    cdef const uint32_t* numbers = <uint32_t*>cnp.PyArray_DATA(rows)
+    with nogil:
+        native.take(reading, numbers, writing)

@@ -52,7 +52,8 @@ def select_gpu_kernel(string family, tile=None):
     cdef optional[native.Tile] forced
     cdef native.Tile sides
     if tile is not None:
-        sides.m, sides.n, sides.k, sides.part_m, sides.part_n, sides.stages = tile
+        sides.m, sides.n, sides.k, sides.part_m, sides.part_n, sides.stages = tile[:6]
+        sides.k_threads = tile[6] if len(tile) > 6 else 1
         forced = sides
     native.force(family, forced)
 
@@ -64,12 +65,38 @@ def synchronize():
 
 
 def synchronize_for_exit():
-    """As `synchronize`, but stops any daemon thread's product rather than wait for it."""
+    """As `synchronize`, but stops any daemon thread's product rather than wait for it.
+
+    It also waits for shaders that are being compiled, and stores the new ones.
+    """
+    cdef vector[pair[string, string]] changed
     native.set_exiting(True)
     try:
+        with nogil:
+            changed = native.finish_pipelines()
         synchronize()
     finally:
         native.set_exiting(False)
+    for name_and_data in changed:
+        data = <bytes>name_and_data.second.data()[:name_and_data.second.size()]
+        _pipeline_cache.write(name_and_data.first, data)
+
+
+cdef int read_stored_pipelines(const string& name, string& stored) except -1 with gil:
+    cdef bytes data = _pipeline_cache.read(name)
+    stored.assign(<char*>data, len(data))
+    return 0
+
+
+native.read_stored_pipelines = read_stored_pipelines
+
+
+def force_compiling(when):
+    """Says when special shaders are compiled, or with None leaves that to each device."""
+    native.forced_compiling.reset()
+    if when is not None:
+        choices = "at once", "in background", "never"
+        native.forced_compiling = <native.Compiling><int>choices.index(when)
 
 
 def replace_gpu_description(int device, native.Description description):

@@ -1,10 +1,11 @@
 # The C++ library, as Cython sees it.
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 from libcpp cimport bool as cbool
 from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
+from libcpp.pair cimport pair
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -72,6 +73,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
 
     cdef cppclass Panels:
         Index cols, stride
+        cbool is_packed, is_transposed
 
     cdef cppclass Bytes16 "std::array<std::byte, 16>":
         void* data()
@@ -124,6 +126,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
     Explanation explain(Call&) except +raise_in_python
     void apply_epilogue(const Call&) except +raise_in_python
     void copy(const Array&, const Array&) except +raise_in_python
+    void take(const Array&, const uint32_t*, const Array&) except +raise_in_python
     void quantise(const Array&, const Array&) except +raise_in_python
     float largest_scale(const Array&) except +raise_in_python
     void from_gguf(const Array&, const Array&) except +raise_in_python
@@ -189,16 +192,24 @@ cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
         vector[Fragment] fragments
 
     cdef struct Tile:
-        Index m, n, k, part_m, part_n, stages
+        Index m, n, k, part_m, part_n, stages, k_threads
 
     cdef struct TimedTile:
         Tile tile
 
     cdef struct Profile:
         vector[TimedTile] register_tiles, wide_register_tiles, coopmat_tiles
+        vector[TimedTile] widest_register_tiles
+        vector[TimedTile] fragments_tiles, quantised_fragments_tiles, split_fragments_tiles
 
     vector[Description] describe_devices() except +raise_in_python
     void synchronize() except +raise_in_python
+    cdef enum class Compiling(uint8_t):
+        pass
+
+    optional[Compiling] forced_compiling
+    int (*read_stored_pipelines)(const string&, string&) except -1
+    vector[pair[string, string]] finish_pipelines() except +raise_in_python
     void force(const string&, optional[Tile])
     void replace_description(int, const Description&) except +raise_in_python
     Index held_bytes(int) except +raise_in_python

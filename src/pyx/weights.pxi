@@ -105,20 +105,36 @@ cdef class QuantizedWeights(Weights):
 
 
 cdef class PackedWeights(Weights):
-    cdef readonly cnp.ndarray _panels
+    """On the CPU its memory is panels. On a GPU it is a plain matrix, in its best order."""
+
+    cdef readonly object _memory
+    cdef readonly Index _cols
+    cdef readonly bint _is_transposed
 
     def __init__(self, *_, **__):
         raise TypeError("make a PackedMatrix with pack")
 
-    def _adopt(self, cnp.ndarray panels not None, Index cols):
+    def _adopt(self, memory, Index cols, bint is_transposed=False):
+        cdef Array* array = &self.array
+        self._memory, self._cols, self._is_transposed = memory, cols, is_transposed
+        if isinstance(memory, DeviceView):
+            assign(self.array, (<Described>memory).array)
+        else:
+            self.describe_panels(memory, cols)
+        if is_transposed:
+            array.shape[0], array.shape[1] = array.shape[1], array.shape[0]
+            array.strides[0], array.strides[1] = array.strides[1], array.strides[0]
+            array.panels.is_transposed = True
+
+    cdef describe_panels(self, cnp.ndarray panels, Index cols):
         count, rows, width = (<object>panels).shape
         is_whole = width.bit_count() == 1 and cols >= 0 and count == -(-cols // width)
         if not (is_whole and cnp.PyArray_IS_C_CONTIGUOUS(panels)):
             raise ValueError("the panels of packed weights do not match their shape")
-        self._panels = panels
         describe_host_array(panels, "b", self.array)
         # A single panel is an ordinary matrix, which opens every path to it.
         self.array.panels.cols = width if count > 1 else 0
+        self.array.panels.is_packed = True
         self.array.panels.stride = self.array.strides[0]
         cdef Index[2] shape = [rows, cols]
         set_layout(self.array, 2, shape, self.array.strides + 1)

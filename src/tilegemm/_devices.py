@@ -40,3 +40,8 @@ def gpu_index(device: str | Device) -> int:
     if index < 0:
         raise ValueError(f"device must be 'vulkan' or 'vulkan:N' here, not {device!r}")
     return index
+
+
+def device_id(device: str | Device) -> str:
+    """Either "cpu", or "vulkan:N" with its number."""
+    return "cpu" if getattr(device, "id", device) == "cpu" else f"vulkan:{gpu_index(device)}"

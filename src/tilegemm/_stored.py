@@ -84,8 +84,10 @@ def _array(name: str, shape: tuple[int, ...], data: Any) -> NDArray[Any]:
 def load_packed(version: int, *values: Any) -> tilegemm.PackedMatrix:
     if version == 1:
         return tilegemm.pack(*_load(version, list(values), (np.ndarray,)))
-    panels, cols = _load(version, list(values), (np.ndarray, int))
-    return tilegemm.PackedMatrix._of(panels, cols)._for_this_cpu()
+    kinds = (np.ndarray, int, bool)[: 2 if version == 2 else 3]
+    panels, cols, *is_transposed = _load(version, list(values), kinds)
+    packed = tilegemm.PackedMatrix._of(panels, cols)._for_this_cpu()
+    return packed.T if any(is_transposed) else packed
 
 
 def load_quantized(version: int, *values: Any) -> tilegemm.QuantizedMatrix:

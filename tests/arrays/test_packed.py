@@ -1,11 +1,14 @@
 """Packed weights."""
 
+import pickle
+
 import numpy as np
 import pytest
 from backends import CPU_BACKENDS
 from numpy.testing import assert_array_equal
 from random_calls import SIZES, disguise, pick
 from reference import BFLOAT16, REALS, TYPES, assert_product, random_array
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -95,3 +98,44 @@ def test_what_cannot_be_packed():
         tg.pack(np.ones((2, 2, 2)))
     with pytest.raises(TypeError, match="object"):
         tg.pack(np.ones((2, 2), object))
+
+
+def test_a_transposed_view_serves_on_either_side(cpu):
+    rng = np.random.default_rng(0)
+    w, x = random_array(rng, (70, 131)), random_array(rng, (5, 131))
+    turned = tg.pack(w).T
+    assert (turned.shape, turned.T.shape, turned.device) == ((131, 70), (70, 131), "cpu")
+    assert_array_equal(np.asarray(turned), w.T)
+    assert_product(x @ turned, x, w.T)
+    assert_product(cpu.gemm(turned, x, trans_a=True, trans_b=True), w, x.T)
+    assert_product(turned @ w[:, :3], w.T, w[:, :3])
+    assert_product(turned @ tg.pack(w), w.T, w)
+    assert_product(tg.einsum("ij,jk", x, turned), x, w.T)
+
+
+@pytest.mark.parametrize("dtype", sweep(["f2"], ["f4", "i1"]))
+def test_packing_for_vulkan(dtype):
+    rng = np.random.default_rng(0)
+    w, x = random_array(rng, (259, 131), dtype), random_array(rng, (3, 259), dtype)
+    for packed in (tg.pack(w, "vulkan"), tg.pack(tg.to_device(w)), tg.pack(tg.pack(w), "vulkan")):
+        assert (packed.shape, packed.dtype, packed.device) == (w.shape, w.dtype, "vulkan:0")
+        assert tg.explain(tg.to_device(x), packed).copies == ()
+        assert_product(np.asarray(x @ packed), x, w)
+        assert_array_equal(np.asarray(packed.T), w.T)
+    assert_array_equal(np.asarray(tg.pack(packed.T, "cpu")), w.T)
+    tg.einsum("ij->ji", packed)[...] = 0
+    assert_array_equal(np.asarray(packed), w)
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(packed)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "c8"])
+def test_a_row_has_the_same_bits_among_any_number_of_others(cpu, dtype):
+    rng = np.random.default_rng(0)
+    for k, n in ((20, 3), (300, 1), (1000, 5), (40, 16), (700, 70), (20_000, 2), (9000, 40)):
+        packed = tg.pack(random_array(rng, (k, n), dtype))
+        x = np.asarray(random_array(rng, (200, k), dtype), order="CF"[n % 2])
+        whole = x @ packed
+        for rows in (1, 2, 7, 30):
+            assert_array_equal(x[:rows] @ packed, whole[:rows])
+        assert_array_equal(x[5] @ packed, whole[5])

@@ -24,6 +24,7 @@ def samples(version=_stored.VERSION):
     packed = [tg.pack(W.astype(dtype)) for dtype in ("f2", BFLOAT16, "f4", ">f8", "i1")]
     q8_0 = [tg.quantize(W / 3), tg.quantize(W / 3, "f4").T, tg.quantize(W / 3)[::-2]]
     since_3 = [tg.quantize(W.reshape(3, 2, 32)[..., :30], format="Q5_1")[1:]]
+    since_3.append(tg.pack(W).T)
     for format in FORMATS:
         size = gguf.GGML_QUANT_SIZES[kind(format)][1]
         blocks = (np.arange(2 * size) * 37 % 123).astype("u1").reshape(2, size)
@@ -96,9 +97,9 @@ def test_the_checksum_covers_the_layout_too():
     load, (*parts, is_transposed, checksum) = samples()[-1].__reduce_ex__(4)
     with pytest.raises(ValueError, match="checksum"):
         load(*parts, not is_transposed, checksum)
-    load, (version, (_, *rest), cols, checksum) = samples()[2].__reduce_ex__(4)
+    load, (version, (_, *rest), *others) = samples()[2].__reduce_ex__(4)
     with pytest.raises(ValueError, match="checksum"):
-        load(version, ("int32", *rest), cols, checksum)
+        load(version, ("int32", *rest), *others)
 
 
 VALUES, SCALES = ("int8", (2, 32), bytes(64)), ("float16", (2, 1), bytes(4))

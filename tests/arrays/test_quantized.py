@@ -45,9 +45,11 @@ def test_quantize_gives_the_bytes_of_gguf(cpu, format):
 
 @pytest.mark.parametrize("format", WRITTEN_FORMATS)
 @pytest.mark.parametrize("shape", [(1,), (3, 1), (5, 33), (2, 17, 100), (0, 7), (4, 0)], ids=str)
-def test_any_width_is_padded_with_zeros(format, shape):
+def test_any_width_is_padded_without_widening_the_range(format, shape):
     w = random_array(np.random.default_rng(0), shape)
-    padded = np.pad(w, [(0, 0)] * (w.ndim - 1) + [(0, -shape[-1] % 32)])
+    padded = np.pad(
+        w, [(0, 0)] * (w.ndim - 1) + [(0, -shape[-1] % 32)], "edge" if w.size else "constant"
+    )
     q = tg.quantize(w, format=format)
     assert (q.shape, q.format, q.dtype) == (shape, format, np.float32)
     assert_array_equal(

@@ -78,6 +78,18 @@ def test_every_format_with_few_rows_on_vulkan(format):
         assert relative_error(np.asarray(tg.gemm(x, resident.T, dtype="f4")), x, w.T) < 2e-6
 
 
+@pytest.mark.parametrize(("rows", "dtype"), sweep([(1, "f2")], [(24, "f2"), (24, "f4")]))
+def test_a_huge_or_infinite_activation_on_vulkan(rows, dtype):
+    q, w = random_weights(np.random.default_rng(0), "Q4_K", (41, 3))
+    for value in (np.finfo(dtype).max / 8, np.inf, np.nan):
+        x = np.ones((rows, w.shape[1]), dtype)
+        x[0, 300] = value
+        with np.errstate(all="ignore"):
+            expected = (x.astype("f8")[:, None] * w).sum(2)
+        got = np.asarray(tg.gemm(x, tg.to_device(q).T, dtype="f4"))
+        np.testing.assert_allclose(got, expected, rtol=1e-5, atol=2e-3)
+
+
 @pytest.mark.parametrize("format", sweep(["Q4_1"], ["Q6_K", "IQ4_NL"]))
 def test_each_weight_is_exact_with_extreme_scales_on_vulkan(format):
     q, w = random_weights(np.random.default_rng(0), format, (23, 2), extreme=True)

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from random_calls import disguise, pick
 from reference import TYPES, assert_product, random_array
+from sweeps import sweep
 
 import tilegemm as tg
 
@@ -169,7 +170,8 @@ def test_operators():
         (ValueError, lambda d: d[0].__imatmul__(d[0])),
         (IndexError, lambda d: d[2]),
         (IndexError, lambda d: d[0, 0, 0]),
-        (IndexError, lambda d: d[[0, 1]]),
+        (IndexError, lambda d: d[[0, 2]]),
+        (IndexError, lambda d: d[:, [0, 1]]),
         (IndexError, lambda d: d[True]),
         (ValueError, lambda d: d.transpose(0, 0)),
         (ValueError, lambda d: d.__setitem__(0, np.ones(3))),
@@ -182,3 +184,34 @@ def test_operators():
 def test_refusals(error, action):
     with pytest.raises(error):
         action(tg.zeros((2, 2)))
+
+
+@pytest.mark.parametrize("dtype", sweep(["f4", "f2"], ["i1", "f8", "c16"]))
+def test_copies_that_turn_or_cast_at_any_size(dtype):
+    rng = np.random.default_rng(0)
+    for shape in ((2, 48, 64), (1, 37, 601)):
+        x = random_array(rng, shape, dtype)
+        on_gpu = tg.to_device(x)
+        assert_array_equal(np.asarray(on_gpu.mT.copy()), x.swapaxes(1, 2))
+        wide = tg.empty((*shape[:2], shape[2] - 4), "c16" if dtype == "c16" else "f8")
+        wide[...] = on_gpu[..., 4:]
+        assert_array_equal(np.asarray(wide), x[..., 4:])
+
+
+def test_rows_by_an_index_array(pretend):
+    x = random_array(np.random.default_rng(0), (300, 5, 7), "f2")
+    on_gpu = tg.to_device(x)
+    rows = np.random.default_rng(0).integers(-300, 300, (2, 200))
+    assert_array_equal(np.asarray(on_gpu[rows]), x[rows])
+    assert_array_equal(np.asarray(on_gpu.T[[6, 0]]), x.T[[6, 0]])
+    assert_array_equal(
+        np.asarray(on_gpu[::-1, 0, 0][x[:, 0, 0] > 0]), x[::-1, 0, 0][x[:, 0, 0] > 0]
+    )
+    assert on_gpu[[]].shape == (0, 5, 7)
+    with pytest.raises(IndexError):
+        on_gpu[[0, 1]] = 0
+    q = tg.quantize(x.reshape(300, 35))
+    resident_q = tg.to_device(q)
+    pretend(buffer_range=4096)
+    assert_array_equal(np.asarray(on_gpu[rows]), x[rows])
+    assert_array_equal(tg.to_device(resident_q[rows], "cpu").dequantize(), q.dequantize()[rows])

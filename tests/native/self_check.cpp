@@ -11,6 +11,7 @@
 #include "core/thread_pool.hpp"
 #include "cpu/machine.hpp"
 #include "hybrid_check.hpp"
+#include "lane_check.hpp"
 #include "operand.hpp"
 #include "sharing_check.hpp"
 
@@ -151,6 +152,10 @@ int run(unsigned products, const std::vector<std::string>& expected_sets) {
   }
   if (!every_core_gives_the_same_caches()) {
     std::cout << "hybrid processors: FAILED\n";
+    passed = false;
+  }
+  if (!lane_layouts_are_recognised()) {
+    std::cout << "layouts of fragments: FAILED\n";
     passed = false;
   }
   for (const std::string& name : sets) {

@@ -46,8 +46,12 @@ class Backend(NamedTuple):
 
 
 CPU_BACKENDS = [Backend("cpu", kernel) for kernel in _tilegemm.describe_cpu()["kernels"]]
-GPU_BACKENDS = [Backend("vulkan", family) for family in _tilegemm.GPU_FAMILIES]
-GPU_BACKENDS.remove(Backend("vulkan", "weights"))  # It takes only quantised weights.
+# The families for weights take too few kinds of call for the general sweeps. They have their own.
+GPU_BACKENDS = [
+    Backend("vulkan", family)
+    for family in _tilegemm.GPU_FAMILIES
+    if family not in ("weights", "fragments")
+]
 
 
 @functools.cache

@@ -12,7 +12,11 @@ def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
     """Gives what it printed. It must end with status 0 and nothing on standard error."""
     done = subprocess.run(
         [*launcher, sys.executable, "-c", prelude + textwrap.dedent(program)],
-        env={name: value for name, value in (os.environ | environment).items() if value},
+        env={
+            name: value
+            for name, value in (os.environ | environment).items()
+            if value or name == "TILEGEMM_CACHE_DIR"
+        },
         capture_output=True,
         text=True,
         timeout=120,

@@ -34,6 +34,9 @@ void apply_epilogue(const Call& call);
 // to[...] = from, on the GPU that holds one or both, or else on the CPU.
 void copy(const Array& from, const Array& to);
 
+// Both have three axes, one type and one device, and the last two of one length: see `Take`.
+void take(const Array& from, const std::uint32_t* rows, const Array& to);
+
 // These take matrices on the host. The weights start a group, and are not transposed; `gguf` has a
 // contiguous row of bytes for each of their rows.
 void quantise(const Array& from, const Array& weights);

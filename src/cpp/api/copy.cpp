@@ -27,6 +27,13 @@ Matrix matrix_of(const Array& array) {
           array.swapped, nullptr,          array.weights};
 }
 
+Array transposed(Array matrix) {
+  std::swap(matrix.shape[0], matrix.shape[1]);
+  std::swap(matrix.strides[0], matrix.strides[1]);
+  matrix.panels.is_transposed = !matrix.panels.is_transposed;
+  return matrix;
+}
+
 void run_copy(const Array& from, const Array& to) {
   Copy copy;
   normalise(from, to, copy);
@@ -66,12 +73,15 @@ std::shared_ptr<void> allocate(Array& array, int device, bool zeroed) {
   return memory;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the inner call is not transposed.
 void copy(const Array& from, const Array& to) {
   if (from.device() != to.device() && from.device() != kCpu && to.device() != kCpu) {
     throw ValueError("the source is on vulkan:" + std::to_string(from.device()) +
                      " and the target is not; move it with to_device");
   }
-  if (const Index width = greater(from.panels.cols, to.panels.cols); width != 0) {
+  if (from.panels.cols != 0 && from.panels.is_transposed) {
+    copy(transposed(from), transposed(to));
+  } else if (const Index width = greater(from.panels.cols, to.panels.cols); width != 0) {
     const Index whole = to.shape[1] / width;
     for (const auto& [first, count, cols] :
          {std::array{Index{0}, whole, width}, std::array{whole, Index{1}, to.shape[1] % width}}) {
@@ -86,6 +96,21 @@ void copy(const Array& from, const Array& to) {
   } else {
     run_copy(from, to);
   }
+}
+
+void take(const Array& from, const std::uint32_t* rows, const Array& to) {
+  Take take;
+  take.m = to.shape[1];
+  take.n = to.shape[2];
+  for (const int side : {Copy::kFrom, Copy::kTo}) {
+    const Array& array = side == Copy::kFrom ? from : to;
+    take.matrices[side] = {array.address, array.strides[1], array.strides[2],
+                           array.type,    array.swapped,    array.memory};
+  }
+  take.batch[take.batch_rank++] = {to.shape[0], {from.strides[0], to.strides[0]}};
+  take.source_groups = from.shape[0];
+  take.rows = rows;
+  if (!take.is_empty()) to.device() == kCpu ? cpu::take(take) : vulkan::take(to.device(), take);
 }
 
 void quantise(const Array& from, const Array& weights) {

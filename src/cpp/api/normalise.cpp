@@ -37,7 +37,7 @@ OperandAxes operand_axes(const Array& operand, bool sums_last_axis) {
 }
 
 Matrix matrix_of(const Array& array, Index row_stride, Index col_stride) {
-  return {array.address, row_stride,   col_stride,  array.type,
+  return {array.address, row_stride,   col_stride,   array.type,
           array.swapped, array.memory, array.weights};
 }
 
@@ -203,10 +203,16 @@ void normalise(const Call& call, Problem& problem) {
     problem.add_batch_axis(axis);
   }
 
+  problem.keeps_rows_apart = call.b.panels.is_packed &&
+                             call.trans_b == call.b.panels.is_transposed &&
+                             !call.a.panels.is_packed && !has_blocks(call.a.type);
   problem.a_panels = call.a.panels;
   problem.b_panels = call.b.panels;
   // A packed operand is read untransposed, so a transposed one changes sides.
-  if ((problem.has_packed_a() && call.trans_a) || (problem.has_packed_b() && call.trans_b)) {
+  if ((problem.has_packed_a() &&
+       call.trans_a != std::exchange(problem.a_panels.is_transposed, false)) ||
+      (problem.has_packed_b() &&
+       call.trans_b != std::exchange(problem.b_panels.is_transposed, false))) {
     problem.transpose();
     std::swap(problem.a_panels, problem.b_panels);
   }

@@ -19,6 +19,8 @@ struct DeviceMemory {
 struct Panels {
   Index cols = 0;  // A power of two, or zero if the matrix is not packed.
   Index stride = 0;
+  bool is_packed = false;      // Set even for a single panel, which is an ordinary matrix.
+  bool is_transposed = false;  // Then the panels cut its rows. Never set in a Problem.
 };
 
 // Strides count bytes, and may be negative, zero or unaligned.

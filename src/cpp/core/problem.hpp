@@ -59,7 +59,9 @@ struct Problem : Batch<kRoleCount>, Epilogue {
   bool conjugates_a = false;  // Only ever set for a complex operand.
   bool conjugates_b = false;
   Symmetry symmetry = Symmetry::None;
-  bool is_transposed = false;     // From the way that the caller stated it.
+  bool is_transposed = false;  // From the way that the caller stated it.
+  // A row of the result must have the same bits however many others there are.
+  bool keeps_rows_apart = false;
   bool allows_shortcuts = false;  // precision="fast"
 
   [[nodiscard]] bool uses(Role role) const {
@@ -129,6 +131,13 @@ struct Copy : Batch<2> {
   // If set, `from` is the transpose of `to`, and only what is below the diagonal is written. A
   // Hermitian copy conjugates that, and makes the diagonal real.
   Symmetry mirrors = Symmetry::None;
+};
+
+// Gathers rows that lie in groups, as those of quantised weights do. An item is a group, and has a
+// row in each of its `n` columns; so `n` is 1 for a plain matrix. Both sides are on one device.
+struct Take : Copy {
+  Index source_groups = 0;
+  const std::uint32_t* rows = nullptr;  // For each row of `to`. One past the source is skipped.
 };
 
 }  // namespace tilegemm

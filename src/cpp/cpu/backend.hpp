@@ -17,6 +17,7 @@ double estimate_seconds(Problem problem);
 bool multiply_if_tiny(const TinyProduct& product, Index items, const std::array<Index, 3>& steps);
 
 void copy(const Copy& copy);
+void take(const Take& take);
 void mirror(const Copy& copy);  // For a copy that `mirrors`.
 
 // The sums are matrix `kA` of the batch.

@@ -22,6 +22,8 @@ bool multiply(int /*device*/, Problem& /*problem*/) { refuse(); }
 void copy(int /*device*/, const Copy& /*copy*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }
+void take(int /*device*/, const Take& /*take*/) { refuse(); }
+std::vector<std::pair<std::string, std::string>> finish_pipelines() { return {}; }
 void synchronize() {}
 void force(const std::string& /*family*/, std::optional<Tile> /*tile*/) {}
 void replace_description(int /*device*/, const Description& /*description*/) { refuse(); }

@@ -25,6 +25,7 @@ void release_memory(int device);
 // caller.
 [[nodiscard]] bool multiply(int device, Problem& problem);
 void copy(int device, const Copy& copy);
+void take(int device, const Take& take);
 
 Explanation explain(int device, Problem& problem);
 
@@ -33,6 +34,17 @@ int faster_device(const Problem& problem, double cpu_seconds);
 
 // Waits for every device that has been used.
 void synchronize();
+
+// Compiled shaders outlast the process as bytes, under a name for the device and its driver. The
+// caller stores them, and sets this to a function that gives back any that it has. That returns -1
+// if it was interrupted.
+inline int (*read_stored_pipelines)(const std::string& name, std::string& bytes) = nullptr;
+// Waits for shaders that are being compiled, and gives the names and bytes that have changed.
+std::vector<std::pair<std::string, std::string>> finish_pipelines();
+
+// When a shader that is special to some shapes is compiled. Until then a general one serves.
+enum class Compiling : std::uint8_t { AtOnce, InBackground, Never };
+inline std::optional<Compiling> forced_compiling;  // For tests and timing.
 
 // Takes the choice of family, and perhaps of tile, from the planner. Not for use during a product.
 void force(const std::string& family, std::optional<Tile> tile);

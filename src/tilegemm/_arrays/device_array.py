@@ -78,10 +78,21 @@ class DeviceArray(_tilegemm.DeviceView):
         return duplicate
 
     def __getitem__(self, key: object) -> DeviceArray:
-        return self._view(*layout.indexed(self._layout, key))
+        """A view or, for an array of positions along the first axis, a copy."""
+        if not (isinstance(key, list) or (isinstance(key, np.ndarray) and key.ndim)):
+            return self._view(*layout.indexed(self._layout, key))
+        rows = layout.positions(key, len(self))
+        width = math.prod(self.shape[1:])
+        try:
+            source = self.reshape(len(self), width, 1)
+        except ValueError:
+            source = self.copy().reshape(len(self), width, 1)
+        taken = empty((rows.size, width, 1), self.dtype, self.device)
+        _tilegemm.take(source, rows.reshape(-1), taken)
+        return taken.reshape((*rows.shape, *self.shape[1:]))
 
     def __setitem__(self, key: object, value: DeviceArray | ArrayLike) -> None:
-        target = self[key]
+        target = self._view(*layout.indexed(self._layout, key))
         source: DeviceArray | NDArray[Any]
         if isinstance(value, DeviceArray):
             source = value

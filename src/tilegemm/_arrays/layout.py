@@ -5,6 +5,11 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple, SupportsIndex
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tilegemm._integrations import foreign
+
 
 class Layout(NamedTuple):
     shape: tuple[int, ...]
@@ -22,7 +27,8 @@ def _position(index: object, axis: int, length: int) -> int:
     is_array = getattr(index, "ndim", 0) > 0
     if isinstance(index, bool) or not hasattr(index, "__index__") or is_array:
         raise IndexError(
-            f"a DeviceArray takes integers, slices, None and ..., not {type(index).__name__}"
+            "a view of a DeviceArray takes integers, slices, None and ..., "
+            f"not {type(index).__name__}; an index array must be the only index, and only reads"
         )
     position: int = index.__index__()
     if not -length <= position < length:
@@ -101,3 +107,15 @@ def reshaped(layout: Layout, shape: tuple[int, ...], itemsize: int) -> Layout:
         strides.append(step)
         run, step = run // length, step * length
     return Layout(shape, tuple(reversed(strides)), layout.offset)
+
+
+def positions(rows: ArrayLike, length: int) -> NDArray[np.intp]:
+    """The numbers of the rows that an index array or a mask chooses."""
+    chosen = foreign.as_numpy(rows, "the index")
+    if chosen.dtype == bool and chosen.shape == (length,):
+        return np.flatnonzero(chosen)
+    if chosen.size and chosen.dtype.kind not in "iu":
+        raise IndexError(f"rows are chosen by integers or by {length} booleans, not by {rows!r}")
+    if chosen.size and not -length <= int(chosen.min()) <= int(chosen.max()) < length:
+        raise IndexError(f"an index is out of bounds for {length} rows")
+    return chosen.astype(np.intp) % max(length, 1)

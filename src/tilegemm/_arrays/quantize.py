@@ -43,11 +43,11 @@ def quantize(
         raise ValueError("w holds NaN, infinity or a value past the range of float32")
     if math.isinf(rounded._largest_scale):
         raise ValueError(f"w holds a value too large for a float16 scale; {wider}")
-    for index in np.ndindex(weights.shape[:-2]):
+    for index in map(tuple, np.argwhere(scale_loss.is_possible(rounded))):
         matrix = rounded
         for position in index:
             matrix = matrix[position]
-        if scale_loss.is_possible(matrix) and scale_loss.is_serious(weights[index], matrix):
+        if scale_loss.is_serious(weights[index], matrix):
             remedy = wider if scale_type == np.float16 else "scale it up"
             raise ValueError(
                 f"w is too small for {scale_type} scales, and would lose over 1%; {remedy}"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tilegemm import _stored, _tilegemm
-from tilegemm._arrays import formats, row_groups, scale_loss
+from tilegemm._arrays import formats, layout, row_groups, scale_loss
 from tilegemm._arrays.aligned import CACHE_LINE
 from tilegemm._arrays.device_array import empty
 from tilegemm._arrays.formats import Format
@@ -145,7 +145,9 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
             return self._blocks()
         blocks = gguf.with_float16_scales(self._blocks())
         stored = self.from_blocks(blocks, self.format)
-        if scale_loss.is_possible(stored) and scale_loss.is_serious(self.dequantize(), stored):
+        if scale_loss.is_possible(stored).any() and scale_loss.is_serious(
+            self.dequantize(), stored
+        ):
             raise ValueError("the scales are too small for float16, in which GGUF stores them")
         return blocks
 
@@ -170,8 +172,8 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
     @property
     def mT(self) -> QuantizedMatrix:
         """A view with the last two axes swapped."""
-        layout = self._stored_shape, self._first_row, self._largest_scale
-        return self._of(self._words, self._format, *layout, not self._is_transposed)
+        place = self._stored_shape, self._first_row, self._largest_scale
+        return self._of(self._words, self._format, *place, not self._is_transposed)
 
     @property
     def T(self) -> QuantizedMatrix:
@@ -215,7 +217,7 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
                 first = self._first_row + chosen.start * step
                 return self._with_rows(self._words, (len(chosen), *inner), first)
             rows = np.arange(chosen.start, chosen.stop, chosen.step)
-        positions = _positions(rows, length)
+        positions = layout.positions(rows, length)
         numbers = self._first_row + positions.reshape(-1, 1) * step + np.arange(step)
         words = row_groups.take(self._words, numbers.reshape(-1))
         return self._with_rows(words, (*positions.shape, *inner))
@@ -251,21 +253,10 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
         return _stored.load_quantized, _stored.store(parts, protocol)
 
     def __repr__(self) -> str:
-        layout = f"shape={self.shape}, format={self.format!r}"
+        fields = f"shape={self.shape}, format={self.format!r}"
         if self._format != formats.IN_GGUF[self.format]:
-            layout += f", scale_dtype={self.scale_dtype}"
-        return f"QuantizedMatrix({layout}, device={self.device!r})"
-
-
-def _positions(rows: ArrayLike, length: int) -> NDArray[np.intp]:
-    positions = foreign.as_numpy(rows, "the index")
-    if positions.dtype == bool and positions.shape == (length,):
-        return np.flatnonzero(positions)
-    if positions.size and positions.dtype.kind not in "iu":
-        raise IndexError(f"rows are chosen by integers or by {length} booleans, not by {rows!r}")
-    if positions.size and not -length <= int(positions.min()) <= int(positions.max()) < length:
-        raise IndexError(f"an index is out of bounds for {length} rows")
-    return positions.astype(np.intp) % max(length, 1)
+            fields += f", scale_dtype={self.scale_dtype}"
+        return f"QuantizedMatrix({fields}, device={self.device!r})"
 
 
 def concatenate(matrices: Iterable[QuantizedMatrix]) -> QuantizedMatrix:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from tilegemm import _tilegemm
 from tilegemm._arrays.aligned import aligned_empty
-from tilegemm._arrays.device_array import DeviceArray, empty, zeros
+from tilegemm._arrays.device_array import empty, zeros
 from tilegemm._tilegemm import GROUP_ROWS
+
+_NO_ROW = 2**31
 
 
 def allocate(rows: int, row_words: int, device: str = "cpu") -> Any:
@@ -50,13 +52,8 @@ def _lanes(words: Any, row: int, lanes: int, groups: int) -> Any:
 
 def take(words: Any, rows: NDArray[np.intp]) -> Any:
     """New words that hold the given rows, in that order."""
-    if isinstance(words, DeviceArray):
-        taken = allocate(len(rows), words.shape[1], words.device)
-        for place, row in enumerate(rows.tolist()):
-            copy_rows(words, row, taken, place, 1)
-        return taken
-    taken = allocate(len(rows), words.shape[1])
-    places = np.arange(len(rows))
-    groups, lanes = np.divmod(rows, GROUP_ROWS)
-    taken[places // GROUP_ROWS, :, places % GROUP_ROWS] = words[groups, :, lanes]
+    taken = allocate(len(rows), words.shape[1], getattr(words, "device", "cpu"))
+    numbers = np.full(len(taken) * GROUP_ROWS, _NO_ROW, np.uint32)
+    numbers[: len(rows)] = rows
+    _tilegemm.take(words, numbers, taken)
     return taken

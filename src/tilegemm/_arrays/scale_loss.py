@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tilegemm._tilegemm import GROUP_ROWS
 
@@ -20,8 +20,8 @@ _LEAST_GROWTH_OF_LOSS = 1.05
 _PIECE_ELEMENTS = 2**18
 
 
-def is_possible(weights: QuantizedMatrix) -> bool:
-    """A quick test that nearly all matrices pass.
+def is_possible(weights: QuantizedMatrix) -> NDArray[np.bool_]:
+    """A quick test that nearly all matrices pass, for each one of a stack.
 
     The bits of a subnormal scale count its steps, and it is off by about half of one. The norm
     of a block is from 1 to √32 times its largest value.
@@ -34,7 +34,9 @@ def is_possible(weights: QuantizedMatrix) -> bool:
     bits: Any = np.ascontiguousarray(by_row[lane:end]).view(f"u{format.scale_dtype.itemsize}")
     scales = bits[:, :: 2 if format.has_offsets else 1] & (np.iinfo(bits.dtype).max >> 1)
     steps = np.minimum(scales, 2048).astype(np.float32)
-    return bool(np.square(steps).sum() * _LEAST_LOSS_BY_SCALES**2 < format.length * steps.size / 4)
+    count = math.prod(weights.shape[-2:-1]) * steps.shape[1]
+    squares = np.square(steps).reshape(*weights.shape[:-2], count).sum(-1)
+    return np.asarray(squares * _LEAST_LOSS_BY_SCALES**2 < format.length * count / 4)
 
 
 def is_serious(original: ArrayLike, weights: QuantizedMatrix) -> bool:

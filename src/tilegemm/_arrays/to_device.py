@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from tilegemm import _tilegemm
 from tilegemm._arrays.device_array import DeviceArray, empty
 from tilegemm._arrays.quantized import QuantizedMatrix
-from tilegemm._devices import Device, gpu_index
+from tilegemm._devices import Device, device_id
 from tilegemm._integrations import foreign
 
 
@@ -28,7 +28,7 @@ def to_device(x: Any, device: str | Device = "vulkan") -> Any:
     array([[1., 0.],
            [0., 1.]], dtype=float32)
     """
-    target = "cpu" if getattr(device, "id", device) == "cpu" else f"vulkan:{gpu_index(device)}"
+    target = device_id(device)
     if isinstance(x, (DeviceArray, QuantizedMatrix)) and x.device == target:
         return x
     if isinstance(x, QuantizedMatrix):

@@ -132,19 +132,29 @@ GPU_GROUPS = {
             for dtype in _GPU_TYPES
             for side in (1024, 4096)
         ),
+        *(Case(side, side, side, "float16", trans_b=True) for side in (2048, 4096, 8192)),
+        Case(4096, 4096, 4096, "bfloat16", trans_b=True),
+        Case(5120, 5120, 5120, "int8", trans_b=True),
+        Case(2048, 2048, 2048, "complex128", trans_b=True),
+        Case(700, 700, 700, trans_b=True),
         Case(4096, 4096, 4096, trans_b=True),
         Case(4097, 4095, 4093),
         Case(4097, 4095, 4093, "float16"),
         Case(4096, 4096, 4096, precision="fast"),
     ],
     "skinny": [
-        *(Case(rows, 14336, 4096, "float16", trans_b=True) for rows in (1, 8, 512)),
+        *(Case(rows, 14336, 4096, "float16", trans_b=True) for rows in (1, 2, 8, 16, 512)),
+        *(Case(rows, 14336, 4096, "float16", weights="packed") for rows in (2, 32, 64, 512)),
+        Case(128, 3072, 768, trans_b=True),
+        Case(4096, 4096, 64, "float16", trans_b=True),
         Case(1, 14336, 4096, "float16"),
         Case(64, 64, 1_000_000),
     ],
     "weights": [
         *_quantized_on_gpu(_COMMON_FORMATS, (1,)),
         *_quantized_on_gpu(("Q4_0", "Q4_K", "Q8_0"), (4, 16, 64, 512)),
+        Case(512, 14336, 4096, "float16", trans_b=True, weights="Q4_K", precision="fast"),
+        *(Case(512, 14336, 4096, trans_b=True, weights=format) for format in ("Q4_K", "Q8_0")),
     ],
     "formats": _quantized_on_gpu(_OTHER_FORMATS, (1, 64)),
     "batched": [

@@ -37,6 +37,7 @@ class Tilegemm(Library):
     def __init__(self, device: str, threads: int) -> None:
         super().__init__(device)
         tilegemm.set_num_threads(threads)
+        _tilegemm.force_compiling("at once")  # What is timed is the steady state.
 
     def describe(self) -> str:
         kernel = _tilegemm.cpu_kernel() if self.device == "cpu" else "Vulkan"
@@ -53,7 +54,7 @@ class Tilegemm(Library):
             options["precision"] = case.precision
         loaders: dict[str, Callable[[NDArray[Any]], Any]] = {
             "plain": lambda b: self.load(b, case),
-            "packed": tilegemm.pack,
+            "packed": functools.partial(tilegemm.pack, device=self.device),
         }
         if case.is_quantized:
             loaders[case.weights] = lambda _: random_weights(case)._moved_to(self.device).T
@@ -129,6 +130,9 @@ class Torch(Library):
 
     def takes(self, case: Case) -> bool:
         return self.place != "cpu" or not _is_left_to_ggml(case)
+
+    def keeps_weights_quantized(self, case: Case, method: Method) -> bool:
+        return self.place == "cpu" and super().keeps_weights_quantized(case, method)
 
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         on_cpu = self.place == "cpu"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._bench.tasks import Calls
 
@@ -49,6 +50,9 @@ class Library(abc.ABC):
         """A fresh copy in the same layout, where the case wants it to start."""
         return array.copy("K")
 
+    def keeps_weights_quantized(self, case: Case, method: Method) -> bool:
+        return case.is_quantized and method.has_kernel
+
     def to_numpy(self, result: Any) -> NDArray[Any]:
         return np.asarray(result)
 
@@ -61,10 +65,13 @@ class Library(abc.ABC):
         """Stored weights may lie whichever way suits a peer, and so may int8, which has no BLAS."""
         yield Method(name, multiply, lambda b: self.load(b, case), has_kernel)
         if case.weights != "plain" or case.dtype == "int8":
+            reordered: dict[int, NDArray[Any]] = {}
+
+            def load_reordered(b: NDArray[Any]) -> Any:
+                if id(b) not in reordered:
+                    reordered[id(b)] = np.empty_like(b, order="C" if case.trans_b else "F")
+                    _tilegemm.copy(b, reordered[id(b)])
+                return self.load(reordered[id(b)], case)
+
             other = "C" if case.trans_b else "F"
-            yield Method(
-                f"{name}, b in {other} order",
-                multiply,
-                lambda b: self.load(np.asarray(b, order=other), case),  # type: ignore[call-overload]
-                has_kernel,
-            )
+            yield Method(f"{name}, b in {other} order", multiply, load_reordered, has_kernel)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilegemm
+from tilegemm import _tilegemm
 from tilegemm._arrays import formats
 from tilegemm._bench.cases import Case
 
@@ -32,11 +33,21 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> NDA
 
 
 @functools.lru_cache(1)
+def _random_b(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+    """Cases in a row often share it, and a large one takes a second to draw."""
+    return _random(np.random.default_rng(2), shape, dtype)
+
+
 def random_weights(case: Case) -> tilegemm.QuantizedMatrix:
+    return _random_weights(case.weights, case.n, case.k)
+
+
+@functools.lru_cache(8)
+def _random_weights(name: str, n: int, k: int) -> tilegemm.QuantizedMatrix:
     """N by K, of random bits but for the scales, which are about those of a real model."""
     rng = np.random.default_rng(0)
-    format = formats.IN_GGUF[case.weights]
-    weights = tilegemm.QuantizedMatrix._blank(format, case.n, case.k)
+    format = formats.IN_GGUF[name]
+    weights = tilegemm.QuantizedMatrix._blank(format, n, k)
     words = weights._words
     words[...] = rng.integers(0, 2**32, words.shape, np.uint32)
     scales = words[:, :: format.block_words]
@@ -45,7 +56,8 @@ def random_weights(case: Case) -> tilegemm.QuantizedMatrix:
         (0x03FF03FF, 0x14001400) if format.scale_dtype == "f2" else (0x01010101, 0x78787878)
     )
     scales[...] = scales & kept | set_
-    return weights
+    # Some of those bits have no place in a file.
+    return tilegemm.QuantizedMatrix.from_blocks(weights.to_gguf(), name)
 
 
 def make_operands(case: Case) -> Operands:
@@ -54,13 +66,14 @@ def make_operands(case: Case) -> Operands:
     a = _random(rng, (*batch, case.m, case.k), case.dtype)
     if case.is_quantized:
         # Peers that lack the format start from the same values, in the case's type.
-        b = random_weights(case).dequantize().astype(case.dtype, copy=False)
+        b = np.empty((case.n, case.k), case.dtype)
+        _tilegemm.copy(random_weights(case), b)
     else:
-        b = _random(rng, (*batch, *(case.k, case.n)[:: -1 if case.trans_b else 1]), case.dtype)
+        b = _random_b((*batch, *(case.k, case.n)[:: -1 if case.trans_b else 1]), case.dtype)
     if case.style == "chained":
         b = np.linalg.qr(b)[0]  # Orthogonal, so that a long chain neither overflows nor vanishes.
     if case.bias_gelu:
-        b /= math.sqrt(case.k)  # Keeps the sums where GELU bends.
+        b = b / math.sqrt(case.k)  # Keeps the sums where GELU bends.
     b = b.swapaxes(-1, -2) if case.trans_b else b
     return Operands(a, b, _random(rng, (case.n,), case.dtype) if case.bias_gelu else None)
 
@@ -79,7 +92,7 @@ def relative_error(case: Case, operands: Operands, result: NDArray[Any]) -> floa
         sums = a.astype(wide) @ b.astype(wide) + operands.bias
         expected = sums * np.vectorize(math.erfc)(-sums / math.sqrt(2)) / 2
     elif case.m <= 16 and case.batch == 1:
-        expected = np.einsum("ij,jk->ik", a, b, dtype=wide)
+        expected = a.astype(wide) @ b.astype(wide)
     else:
         expected, result = apply(a, apply(b, probe)), apply(result, probe)
     return float(np.linalg.norm(result.astype(wide) - expected) / np.linalg.norm(expected))

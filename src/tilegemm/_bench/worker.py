@@ -110,7 +110,7 @@ def _prepare_task(task: Task) -> Prepared:
 def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:
     weights = [method.load_weights(b)]
     if case.m <= 16 and b.nbytes >= ROTATED_BYTES // 32:
-        is_quantized = case.is_quantized and method.has_kernel
+        is_quantized = _library.keeps_weights_quantized(case, method)
         copies = -(-ROTATED_BYTES // (random_weights(case).nbytes if is_quantized else b.nbytes))
         weights += [method.load_weights(b) for _ in range(copies - 1)]
     rotation = itertools.cycle(weights)

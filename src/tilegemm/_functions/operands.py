@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tilegemm import _tilegemm
 from tilegemm._arrays.device_array import DeviceArray, empty
+from tilegemm._arrays.packed import PackedMatrix
 from tilegemm._arrays.quantized import QuantizedMatrix
 from tilegemm._integrations import foreign, torch_tensors
 
@@ -101,7 +102,9 @@ def dense(x: Any) -> Any:
     """Weights as an array that has strides."""
     if isinstance(x, QuantizedMatrix):
         return x.dequantize()
-    return np.asarray(x) if isinstance(x, _tilegemm.Weights) else x
+    if isinstance(x, PackedMatrix):
+        return np.asarray(x) if x.device == "cpu" else x._dense().copy()
+    return x
 
 
 def copy_of(x: Any, dtype: np.dtype[Any] | None = None) -> Any:

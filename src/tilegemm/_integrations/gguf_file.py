@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tilegemm import _tilegemm
 from tilegemm._arrays.quantized import QuantizedMatrix
 from tilegemm._arrays.to_device import to_device
-from tilegemm._devices import Device, gpu_index
+from tilegemm._devices import Device, device_id
 from tilegemm._integrations import gguf
 
 _PLAIN_TYPES = {"F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64"}
@@ -46,8 +46,7 @@ def load_gguf(path: str | os.PathLike[str], device: str | Device = "cpu") -> GGU
 
     It needs the ``gguf`` extra. The result does not depend on the file staying as it is.
     """
-    if getattr(device, "id", device) != "cpu":
-        gpu_index(device)  # A wrong name is no fault of the file's.
+    device = device_id(device)  # A wrong name is no fault of the file's.
     try:
         reader, metadata = _open(path)
         # A type that we cannot read should not cost the wait for all the tensors before it.

@@ -1,6 +1,7 @@
 // Rounds a whole matrix to a block format, and checks its scales, on all the threads.
 #include <atomic>
 #include <bit>
+#include <cstring>
 
 #include "cpu/backend.hpp"
 #include "cpu/formats/pieces.hpp"
@@ -15,6 +16,10 @@ void quantise(const Matrix& from, const Matrix& weights, Index rows, Index cols)
     if (piece.rows < kGroupRows || piece.cols % kStepLength != 0) floats.fill({});
     copy_matrix(from.at(piece.row, piece.col).transposed(),
                 Matrix::rows_at(floats.data(), kLineBytes, DType::F32), piece.cols, piece.rows);
+    // Zeros would widen the range that a scale and an offset have to cover.
+    for (Index k = piece.cols; format_of(weights.type).has_offsets() && k % kStepLength != 0; ++k) {
+      std::memcpy(&floats[k * kLineBytes], &floats[(k - 1) * kLineBytes], kLineBytes);
+    }
     vectors->weights_of(weights.type)
         .encode(floats.data(), ceil_div(piece.cols, kStepLength), piece.lines);
   });

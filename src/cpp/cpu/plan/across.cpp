@@ -30,7 +30,7 @@ bool try_across_path(Problem& problem, Kernels kernels, const Profile& profile, 
   constexpr Index kLeastItems = 16;
   if (problem.batch_rank == 0 || problem.k == 0 || problem.k > kMostDepth ||
       greater(problem.m, problem.n) > kMostDepth || problem.has_packed_a() ||
-      problem.has_packed_b() || problem.depth_unit() > 1) {
+      problem.has_packed_b() || problem.keeps_rows_apart || problem.depth_unit() > 1) {
     return false;
   }
   const std::span axes = std::span(problem.batch).first(problem.batch_rank);

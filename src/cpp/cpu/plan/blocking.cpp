@@ -12,7 +12,8 @@ constexpr Index kMostChunksInSlice = 2048;
 // Long K is cut into slices that threads can share and that keep float32 sums from drifting.
 void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
   constexpr Index kPartialSumBytes = 32 * kMiB;
-  const Index bytes = problem.sum_count() * size_of(plan.total_type);
+  const Index bytes =
+      (problem.keeps_rows_apart ? 1 : problem.sum_count()) * size_of(plan.total_type);
   Index slices =
       std::clamp(problem.k / wanted_depth, Index{1}, greater(kPartialSumBytes / bytes, 1));
   // A few slices go evenly into the usual numbers of threads only if they are a power of two.
@@ -25,7 +26,7 @@ void choose_slices(const Problem& problem, Index wanted_depth, Plan& plan) {
 bool can_prefetch_b(const Problem& problem, const Profile& profile, const Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   return plan.kernel->looks_ahead && !plan.is_dot && !problem.has_packed_b() &&
-         b.rows_contiguous() && problem.m > 2 &&
+         !problem.keeps_rows_apart && b.rows_contiguous() && problem.m > 2 &&
          problem.n * problem.k * size_of(b.type) >= 4 * profile.level2_bytes;
 }
 
@@ -47,8 +48,8 @@ Index stream_depth(const Problem& problem, const Profile& profile, const Plan& p
 bool try_stream_path(const Problem& problem, const Profile& profile, Plan& plan) {
   const Matrix& b = problem.matrices[kB];
   const Index row_bytes = problem.n * size_of(b.type);
-  if (problem.m > profile.few_rows || problem.has_packed_b() || plan.kernel->depth_step > 1 ||
-      !b.rows_contiguous() ||
+  if (problem.m > profile.few_rows || problem.has_packed_b() || problem.keeps_rows_apart ||
+      plan.kernel->depth_step > 1 || !b.rows_contiguous() ||
       row_bytes * problem.k < (problem.m <= 2 ? profile.level1_bytes * 4 : profile.level2_bytes) ||
       (row_bytes < kKiB && problem.m > plan.kernel->tile_rows)) {
     return false;
@@ -114,7 +115,7 @@ void walk_panels(const Problem& problem, const Profile& profile, Plan& plan) {
 
 // With few sums to hand out, only K can keep many threads busy.
 void slice_if_few_sums(const Problem& problem, const Profile& profile, Index few_sums, Plan& plan) {
-  const bool has_few_sums = problem.sum_count() <= few_sums &&
+  const bool has_few_sums = !problem.keeps_rows_apart && problem.sum_count() <= few_sums &&
                             total_cycles(problem, profile, plan) >= 2 * profile.thread_cycles;
   const Index longest_run = kMostChunksInSlice * plan.chunk_depth;
   choose_slices(problem,
@@ -130,7 +131,8 @@ void walk_weights(const Problem& problem, const Profile& profile, Plan& plan) {
   plan.strip_rows = even_piece(problem.m, profile.weights_strip_rows, plan.kernel->tile_rows);
   const Index bytes = plan.kernel->accepts.is_shortcut ? 2 : 4;
   const Index depth = profile.level2_bytes / 2 / (plan.strip_rows * bytes);
-  plan.chunk_depth = even_piece(problem.k, std::clamp(depth, kPieceDepth, kMaxChunkDepth), kPieceDepth);
+  plan.chunk_depth =
+      even_piece(problem.k, std::clamp(depth, kPieceDepth, kMaxChunkDepth), kPieceDepth);
   plan.kernel_addend = kernel_addend(problem, plan);
   plan.block_cols = plan.keeps_sums(problem.k) ? greater(32 * kKiB / problem.m, kKiB) : problem.n;
   slice_if_few_sums(problem, profile, 256, plan);
@@ -141,9 +143,12 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   const Index reals = reals_in(problem.accumulator);
   const Index bytes = size_of(kernel.element);
   const Index depth_step = greater(kernel.group * 16, problem.depth_unit());
+  // One row can be read where it lies when several cannot, so that must not change their chunks.
+  const bool packs_a =
+      problem.keeps_rows_apart ? problem.matrices[kA].type != kernel.element_of(kA) : plan.packs_a;
   // Larger blocks pay only by packing `a` less often, and a second thread may share the cache.
-  Index b_budget = std::clamp(profile.level2_bytes / 2, 128 * kKiB,
-                              (plan.packs_a ? 2 : 1) * profile.most_b_bytes);
+  Index b_budget =
+      std::clamp(profile.level2_bytes / 2, 128 * kKiB, (packs_a ? 2 : 1) * profile.most_b_bytes);
   const Index tile_cols = kernel.panel_width();
 
   Index depth_limit = 0;
@@ -164,7 +169,7 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
                    greater(round_up(problem.m, 64), profile.least_prefetched_depth), Index{1024});
   } else {
     // Deep blocks visit the sums less often. But they are narrow, and each one packs `a` afresh.
-    const Index narrowest = plan.packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
+    const Index narrowest = packs_a ? 256 : greater(64, 2 * kernel.tile_cols);
     const Index row_bytes = lesser(narrowest, round_up(problem.n, tile_cols) * reals) *
                             size_of(real_type(kernel.element));
     depth_limit = std::clamp(b_budget / row_bytes, Index{256}, 1024 * kernel.group) / reals;
@@ -202,7 +207,8 @@ void choose_blocks(const Problem& problem, const Profile& profile, Plan& plan) {
   // The few blocks of a small triangle would differ in their work, so threads share its K instead.
   constexpr Index kSmallTriangleSide = 256;
   if (plan.mirrors && problem.batch_rank == 0 && problem.m <= kSmallTriangleSide) {
-    const Index depth = std::clamp(problem.k / 32, Index{256}, kMostChunksInSlice * plan.chunk_depth);
+    const Index depth =
+        std::clamp(problem.k / 32, Index{256}, kMostChunksInSlice * plan.chunk_depth);
     const Index slices = power_of_two_within(problem.k / depth);
     plan.chunk_depth = even_piece(ceil_div(problem.k, slices), plan.chunk_depth, depth_step);
     choose_slices(problem, problem.k / slices, plan);

@@ -127,6 +127,18 @@ Plan choose_method(Problem& problem, Kernels kernels, const Profile& profile) {
     estimate_cycles(problem, profile, plan);
     return plan;
   }
+  if (problem.keeps_rows_apart) {
+    // So the choice cannot be left to costs, which depend on the rows.
+    const bool is_narrow = problem.n <= profile.most_strided_cols && !problem.has_packed_b() &&
+                           problem.k >= 32 &&
+                           first_kernel(problem, kernels, profile, Wanted::Dot) != nullptr;
+    const Wanted wanted = is_narrow ? Wanted::Dot : Wanted::Outer;
+    Plan plan{
+        method_with(problem, profile, *first_kernel(problem, kernels, profile, wanted), wanted)};
+    plan.is_lone_tile = false;
+    estimate_cycles(problem, profile, plan);
+    return plan;
+  }
   const Kernel& exact = *first_kernel(problem, kernels, profile, Wanted::Outer);
   const auto& matrices = problem.matrices;
   const bool is_plain =

@@ -34,10 +34,9 @@ struct MatrixUnit {
 
 std::optional<MatrixUnit> unit_for(const Problem& problem, const Gpu& gpu) {
   const auto find = [&](DType element, Index limbs) -> std::optional<MatrixUnit> {
-    const auto found =
-        std::ranges::find(gpu.fragments, static_cast<int>(element), &Fragment::element);
+    const Fragment* found = fragment_of(gpu, element);
     const DType sum = is_floating(element) ? problem.accumulator : problem.chunk_sum_type();
-    if (found == gpu.fragments.end() || sum != (is_floating(element) ? DType::F32 : DType::I32)) {
+    if (found == nullptr || sum != (is_floating(element) ? DType::F32 : DType::I32)) {
       return std::nullopt;
     }
     return MatrixUnit{*found, limbs};
@@ -67,7 +66,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   plan.reads_to_realign = 8;
   choose_tile(
       problem, gpu, gpu.profile.coopmat_tiles, [&](Tile& tile) { return unit.fit(tile, gpu); },
-      plan);
+      {kMaxRun / unit.limbs}, plan);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * parts_across;
   const Index threads_to_fill =
       gpu.compute_units * gpu.profile.threads_per_unit / (rows > 2 ? 2 : 1);
-  Index threads = power_of_two_within(lesser(gpu.max_threads, 256));
+  Index threads = most_threads(gpu);
   Index k_threads = 1;
   Index run = 4;
   Index slices = 1;
@@ -52,6 +52,14 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   split_depth(problem, slices, kMaxRun * k_threads, greater(8, run) * k_threads, plan);
 }
 
+// Only the runs, and the threads that take turns at them, bear on the order of terms.
+void generalise(Dispatch& dispatch, const Gpu& gpu) {
+  Constants& constants = dispatch.constants;
+  constants[THREADS] = most_threads(gpu);
+  constants[TILE_M] = constants[PART_M] = 2;
+  constants[TILE_K] = constants[RUN_LENGTH];
+}
+
 bool is_tiny(const Problem& problem, const Gpu& /*gpu*/) {
   return greater(problem.m, problem.n) <= kTinySide;
 }
@@ -74,14 +82,15 @@ bool has_fewer_cols(const Problem& problem) { return problem.n < problem.m; }
 
 // Many tiny matrices to a workgroup.
 constinit const Family kBatched{
-    "batched", false, nullptr, &is_tiny_and_shallow, &out_is_transposed, &fill_plan<4, false>,
-    nullptr};
+    "batched", false,      nullptr, &is_tiny_and_shallow, &out_is_transposed, &fill_plan<4, false>,
+    nullptr,   &generalise};
 // Tiny results with a long K.
 constinit const Family kInterleaved{
-    "interleaved", false, nullptr, &is_tiny, &out_is_transposed, &fill_plan<4, true>, nullptr};
+    "interleaved",       false,   nullptr,    &is_tiny, &out_is_transposed,
+    &fill_plan<4, true>, nullptr, &generalise};
 // A few rows by a large matrix.
 constinit const Family kGemv{"gemv",        false,           nullptr,
                              &has_few_rows, &has_fewer_cols, &fill_plan<kMostGemvRows, true>,
-                             nullptr};
+                             nullptr,       &generalise};
 
 }  // namespace tilegemm::vulkan

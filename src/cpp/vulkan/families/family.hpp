@@ -22,22 +22,30 @@ struct Family {
   void (*fill_plan)(const Problem&, const Gpu&, Plan&);
   // For any constants that depend on the dispatch. May be null.
   void (*set_constants)(Dispatch&);
-  // Such a family applies only to quantised weights. For the others, they are decoded first.
+  // Sets the geometry of its general shader, which must take each sum's terms in the same order.
+  // Null if it has so few shaders that it needs none.
+  void (*generalise)(Dispatch&, const Gpu&) = nullptr;
+  // Whether it takes quantised weights as they are. For the others, they are decoded first.
   bool reads_weights = false;
 };
 
-extern const Family kWeights, kBatched, kInterleaved, kGemv, kCoopmat, kRegister;
-inline constexpr std::array kFamilies{&kWeights, &kBatched, &kInterleaved, &kGemv, &kCoopmat, &kRegister};
+extern const Family kFragments, kWeights, kBatched, kInterleaved, kGemv, kCoopmat, kRegister;
+inline constexpr std::array kFamilies{&kFragments, &kWeights, &kBatched, &kInterleaved,
+                                      &kGemv,      &kCoopmat, &kRegister};
 
 // Of the families that a device can run for some type, or of all of them if it is null.
 inline std::vector<std::string> family_names(const Description* device) {
   std::vector<std::string> names;
   for (const Family* family : kFamilies) {
-    if (family != &kCoopmat || device == nullptr || !device->fragments.empty())
+    if ((family != &kCoopmat && family != &kFragments) || device == nullptr ||
+        !device->fragments.empty())
       names.insert(names.begin(), family->name);
   }
   return names;
 }
+
+// Whether the `fragments` family might take the problem, once the device has been probed.
+bool has_narrow_weights(const Problem& problem);
 
 // What the families share (geometry.cpp).
 
@@ -45,6 +53,11 @@ inline std::vector<std::string> family_names(const Description* device) {
 // the limit that some drivers put on a shader's loops.
 inline constexpr Index kMaxRun = 4096;
 inline constexpr Index kMaxSlices = 512;
+
+// In a workgroup of a family that is not tiled.
+inline Index most_threads(const Gpu& gpu) {
+  return power_of_two_within(lesser(gpu.max_threads, 256));
+}
 
 // Stores are quickest along the rows of the result.
 inline bool out_is_transposed(const Problem& problem) {
@@ -57,8 +70,13 @@ void split_depth(const Problem& problem, Index slices, Index max_depth, Index st
 // Adapts a row of a table to the problem and the device, and gives its threads if it fits there.
 using FitTile = std::function<std::optional<Index>(Tile&)>;
 
+struct TileLimits {
+  Index longest_run = kMaxRun;
+  double least_nanoseconds = 0;  // What reading the operands takes, whatever the tile.
+};
+
 // Picks the tile and the split of K that should finish first.
 void choose_tile(const Problem& problem, const Gpu& gpu, std::span<const TimedTile> table,
-                 const FitTile& fit, Plan& plan);
+                 const FitTile& fit, const TileLimits& limits, Plan& plan);
 
 }  // namespace tilegemm::vulkan

@@ -12,7 +12,7 @@ void split_depth(const Problem& problem, Index slices, Index max_depth, Index st
 }
 
 void choose_tile(const Problem& problem, const Gpu& gpu, std::span<const TimedTile> table,
-                 const FitTile& fit, Plan& plan) {
+                 const FitTile& fit, const TileLimits& limits, Plan& plan) {
   constexpr Index kMostWorkgroupsPerUnit = 8;
   constexpr Index kShortestSlice = 64;
   constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -30,7 +30,8 @@ void choose_tile(const Problem& problem, const Gpu& gpu, std::span<const TimedTi
     for (Index slices = 1; slices <= most_slices; slices += 1 + slices / 8) {
       const double workgroups = as_double(ceil_div(tiles * slices, gpu.compute_units)) + ramp;
       const double depth = as_double(round_up(ceil_div(problem.k, slices), tile.k)) + fixed_depth;
-      double time = workgroups * as_double(tile.m * tile.n) * depth / speed;
+      double time = std::max(workgroups * as_double(tile.m * tile.n) * depth / speed,
+                             limits.least_nanoseconds);
       if (slices > 1) {
         time += profile.finish_nanoseconds +
                 profile.partial_sum_nanoseconds * sums_per_unit * as_double(slices);
@@ -38,7 +39,7 @@ void choose_tile(const Problem& problem, const Gpu& gpu, std::span<const TimedTi
       if (time >= least) continue;
       least = time;
       plan.set_tile(tile, *threads);
-      split_depth(problem, slices, kMaxRun / plan.constant(LIMBS), tile.k, plan);
+      split_depth(problem, slices, limits.longest_run, tile.k, plan);
     }
   }
   if (least == kNever) throw ValueError("no tile of the profile fits " + gpu.name);

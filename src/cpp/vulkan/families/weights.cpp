@@ -22,10 +22,9 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   const Index rows = problem.m <= 2 ? problem.m : problem.m <= 4 ? 4 : kMostRows;
   const Index parts = problem.batch_count() * ceil_div(problem.m, rows) * ceil_div(problem.n, 4);
   const Index threads_to_fill = gpu.compute_units * gpu.profile.threads_per_unit;
-  const Index most_threads = power_of_two_within(lesser(gpu.max_threads, 256));
   const Index steps = ceil_div(problem.k, kStepLength);
-  const Index k_threads =
-      power_of_two_within(std::min({threads_to_fill / parts, most_threads / kGroupParts, steps}));
+  const Index k_threads = power_of_two_within(
+      std::min({threads_to_fill / parts, most_threads(gpu) / kGroupParts, steps}));
   const Index slices = std::clamp(
       lesser(threads_to_fill / (parts * k_threads), steps / (8 * k_threads)), Index{1}, kMaxSlices);
   plan.shader = {"weights", DType::F32, DType::F32};
@@ -38,7 +37,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
 
 }  // namespace
 
-constinit const Family kWeights{"weights",      false,      &applies, &has_few_rows,
-                                &weights_are_a, &fill_plan, nullptr,  true};
+constinit const Family kWeights{"weights",  false,   &applies, &has_few_rows, &weights_are_a,
+                                &fill_plan, nullptr, nullptr,  true};
 
 }  // namespace tilegemm::vulkan

@@ -16,9 +16,7 @@ class Blocker {
   Blocker(const Gpu& gpu, const Extents& extents) : block(extents), gpu_(gpu) {}
 
   // A matrix `has_dense_copy` if its blocks pass through a buffer of their own.
-  void add(const View& view, bool has_dense_copy) {
-    views_[count_++] = {view, has_dense_copy};
-  }
+  void add(const View& view, bool has_dense_copy) { views_[count_++] = {view, has_dense_copy}; }
 
   // A bound range is rounded outwards at both ends.
   [[nodiscard]] Index range() const {
@@ -95,7 +93,7 @@ class Blocker {
   }
 
   const Gpu& gpu_;
-  std::array<std::pair<View, bool>, kRoleCount + 1> views_;
+  std::array<std::pair<View, bool>, kRoleCount + 2> views_;
   std::size_t count_ = 0;
 };
 
@@ -138,8 +136,8 @@ void choose_block(const Problem& problem, const Gpu& gpu, Plan& plan) {
   for (const Role role : kRoles) {
     if (!problem.uses(role)) continue;
     const View view = view_of(problem, role);
-    blocker.add(view, view.is_on_host() || plan.realigns[role]);
-    if (has_blocks(view.type) && plan.decodes_to) blocker.add(view.as(*plan.decodes_to), true);
+    blocker.add(view, view.is_on_host());
+    if (const std::optional<View> copy = plan.copy_of(view, role)) blocker.add(*copy, true);
   }
   for (Extents& block = blocker.block;;) {
     std::optional<Axis> axis = blocker.axis_past_memory();

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/index.hpp"
+#include "core/dtype.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -35,5 +35,12 @@ struct Description {
   bool has_int64;
   std::vector<Fragment> fragments;
 };
+
+// The best shape for a type, or null if there is none.
+inline const Fragment* fragment_of(const Description& device, DType element) {
+  const auto found =
+      std::ranges::find(device.fragments, static_cast<int>(element), &Fragment::element);
+  return found != device.fragments.end() ? &*found : nullptr;
+}
 
 }  // namespace tilegemm::vulkan

@@ -54,6 +54,21 @@ Dispatch elementwise(const Shader& shader, const Extents& size, const Gpu& gpu) 
   return dispatch;
 }
 
+// For a product.
+void lay_out_grid(Dispatch& dispatch, const Gpu& gpu) {
+  const Constants& constants = dispatch.constants;
+  const Extents& size = dispatch.size;
+  const Index down = ceil_div(size[kM], constants[TILE_M]);
+  const Index across = ceil_div(size[kN], constants[TILE_N]);
+  const Index slices = ceil_div(size[kK], dispatch.slice_depth);
+  const Index parts_per_workgroup = constants[THREADS] / constants[K_THREADS];
+  dispatch.workgroups =
+      dispatch.family->is_tiled
+          ? std::array{static_cast<uint>(across), static_cast<uint>(down),
+                       static_cast<uint>(items_in(size) * slices)}
+          : linear_grid(ceil_div(items_in(size) * down * across, parts_per_workgroup), slices, gpu);
+}
+
 Dispatch decode_dispatch(const View& from, const View& to, const Extents& size, const Gpu& gpu) {
   Dispatch dispatch = elementwise({"decode", DType::F32, DType::F32}, size, gpu);
   const bool takes_quads = from.strides[kN] == 1 && from.address % 4 == 0;
@@ -85,7 +100,7 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
     const View& view = views[role];
     if (has_blocks(view.type)) {
       use_weights(dispatch, view, kN);
-      constants[K_FITS] = size[kK] % kStepLength == 0;
+      constants[K_FITS] = size[kK] % constants[TILE_K] == 0;
       continue;
     }
     const Axis minor = view.minor_axis();
@@ -96,15 +111,8 @@ Dispatch product_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pl
   }
   if ((flags & FINISHES) != 0) add_epilogue(dispatch, problem, views);
 
-  const Index down = ceil_div(size[kM], constants[TILE_M]);
-  const Index across = ceil_div(size[kN], constants[TILE_N]);
-  const Index slices = ceil_div(size[kK], plan.slice_depth);
-  const Index parts_per_workgroup = constants[THREADS] / constants[K_THREADS];
-  dispatch.workgroups =
-      is_tiled
-          ? std::array{static_cast<uint>(across), static_cast<uint>(down),
-                       static_cast<uint>(items_in(size) * slices)}
-          : linear_grid(ceil_div(items_in(size) * down * across, parts_per_workgroup), slices, gpu);
+  dispatch.family = plan.family;
+  lay_out_grid(dispatch, gpu);
   if (plan.family->set_constants != nullptr) plan.family->set_constants(dispatch);
   return dispatch;
 }
@@ -119,7 +127,8 @@ Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pla
 
 Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu) {
   const View& leader = has_blocks(from.type) ? from : to;
-  const auto by_lines = [major = leader.major_axis(), minor = leader.minor_axis()](const Extents& axes) {
+  const auto by_lines = [major = leader.major_axis(),
+                         minor = leader.minor_axis()](const Extents& axes) {
     return Extents{axes[kOuterBatch], axes[kInnerBatch], axes[major], axes[minor], 0};
   };
   size = by_lines(size);
@@ -130,9 +139,62 @@ Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const 
   }
   if (has_blocks(from.type)) return decode_dispatch(from, to, size, gpu);
   Dispatch dispatch = elementwise({"copy", through, through}, size, gpu);
+  Constants& constants = dispatch.constants;
+  const bool turns = from.minor_axis() == kM && size[kM] >= 4 && size[kN] >= 4;
+  constants[TURNS] = turns;
+  constants[A_ALIGNED] = from.has_aligned_runs(turns ? kM : kN, 4, size);
+  // A patch has 512 elements. Narrow ones waste fewer threads on short lines.
+  constants[TILE_N] = turns ? 32 : size[kN] > 256 ? 512 : size[kN] > 16 ? 32 : 4;
+  constants[TILE_M] = 512 / constants[TILE_N];
+  const Index patches = items_in(size) * ceil_div(size[kM], constants[TILE_M]) *
+                        ceil_div(size[kN], constants[TILE_N]);
+  dispatch.workgroups = linear_grid(ceil_div(32 * patches, constants[THREADS]), 1, gpu);
   use(dispatch, kA, from);
   use(dispatch, kOut, to);
+  if (!stores_whole_quads(dispatch) && constants[TILE_N] > 4) {
+    constants[QUAD_STEP] = constants[TILE_N] / 4;
+    constants[N_FITS] = constants[OUT_ALIGNED] = false;
+    if (!turns) constants[A_ALIGNED] = false;
+  }
   return dispatch;
+}
+
+Dispatch take_dispatch(const View& from, const View& rows, const View& to, const Extents& size,
+                       Index first_group, Index groups, const Gpu& gpu) {
+  Dispatch dispatch = elementwise({"take", DType::I32, DType::I32}, size, gpu);
+  const Index threads = items_in(size) * size[kM] * size[kN];
+  dispatch.workgroups = linear_grid(ceil_div(threads, dispatch.constants[THREADS]), 1, gpu);
+  use(dispatch, kA, from);
+  use(dispatch, kB, rows);
+  use(dispatch, kOut, to);
+  dispatch.constants[N_FITS] = dispatch.constants[OUT_ALIGNED] = false;
+  dispatch.slice_depth = first_group * size[kN];
+  dispatch.size[kK] = groups * size[kN];
+  dispatch.items_of_a = groups;
+  return dispatch;
+}
+
+std::optional<Dispatch> generalised(Dispatch dispatch, const Gpu& gpu) {
+  const Constants special = dispatch.constants;
+  Constants& constants = dispatch.constants;
+  const Family* family = dispatch.family;
+  if (family != nullptr && family->generalise == nullptr) return std::nullopt;
+  constants[M_FITS] = constants[N_FITS] = constants[OUT_ALIGNED] = false;
+  if (family != nullptr) {
+    for (const Constant promise :
+         {K_FITS, A_CONTIGUOUS, B_CONTIGUOUS, A_ALIGNED, B_ALIGNED, B_ALONG_K}) {
+      constants[promise] = false;
+    }
+    constants[A_ALONG_K] = true;
+    family->generalise(dispatch, gpu);
+    lay_out_grid(dispatch, gpu);
+    // Now that the grid is set, the shader can find this in its arguments instead.
+    if (!family->is_tiled)
+      dispatch.flags |= std::exchange(constants[K_THREADS], 0) * K_THREADS_UNIT;
+  }
+  const bool fits = dispatch.workgroups[0] <= gpu.max_workgroups_x &&
+                    dispatch.workgroups[1] <= gpu.max_workgroups_yz;
+  return fits && constants != special ? std::optional{dispatch} : std::nullopt;
 }
 
 Dispatch mirror_dispatch(View& from, View& to, const Extents& start, const Extents& size,

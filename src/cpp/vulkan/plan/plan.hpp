@@ -41,6 +41,7 @@ struct Plan {
   double speed = 1;  // Beside that of tiled float32 arithmetic.
   Index reads_to_realign =
       0;  // How often an unaligned operand must be read to repay a copy, if ever.
+  bool reads_along_k = false;  // Whether operands that lie the other way must be copied.
   // These two fix the order of each sum. A dispatch sums `slices` slices of K side by side, each on
   // top of what the previous dispatch left for it; the slices are added up last.
   Index slice_depth = 1;
@@ -55,13 +56,16 @@ struct Plan {
 
   [[nodiscard]] Index constant(Constant name) const { return constants[name]; }
   void set_tile(const Tile& tile, Index threads) {
-    const std::array values{threads, tile.m, tile.n, tile.k, tile.part_m, tile.part_n, tile.stages};
+    const std::array values{threads,     tile.m,      tile.n,      tile.k,
+                            tile.part_m, tile.part_n, tile.stages, tile.k_threads};
     std::ranges::copy(values, constants.begin());
   }
-  // The type of the dense copy that the device makes of each block of a matrix, if it makes one.
-  [[nodiscard]] std::optional<DType> copied_as(const Problem& problem, Role role) const {
-    const DType type = problem.matrices[role].type;
-    return has_blocks(type) ? decodes_to : realigns[role] ? std::optional{type} : std::nullopt;
+  // The type and order of axes of the dense copy that the device makes of each block, if it makes
+  // one.
+  [[nodiscard]] std::optional<View> copy_of(const View& view, Role role) const {
+    if (has_blocks(view.type) && decodes_to) return view.as(*decodes_to, view.minor_axis());
+    if (!realigns[role]) return std::nullopt;
+    return view.as(view.type, reads_along_k ? kK : view.minor_axis());
   }
   [[nodiscard]] Index dispatch_depth() const { return slices * slice_depth; }
   [[nodiscard]] bool finishes_apart() const { return slices > 1 || keeps_integer_sums; }
@@ -85,7 +89,16 @@ struct Dispatch {
   Index slice_depth = 1;
   uint flags = 0;
   double work = 0;
+  const Family* family = nullptr;  // Set for a product.
+  Index items_of_a = 0;            // Set if they are not those of the result.
 };
+
+// If not, quads are better spread out. Elements narrower than a word never are, because
+// neighbouring threads would contend for it.
+inline bool stores_whole_quads(const Dispatch& dispatch) {
+  const Index size = size_of(dispatch.views[kOut]->type);
+  return size < 4 || (size == 4 && dispatch.constants[OUT_ALIGNED] != 0);
+}
 
 // These depend on nothing but their arguments (planner.cpp).
 
@@ -121,8 +134,14 @@ Dispatch finish_dispatch(const Problem& problem, const Gpu& gpu, const Plan& pla
                          const Views& views, const Extents& size);
 // It may swap the axes of both views, to write along the lines of `to`, or of quantised weights.
 Dispatch copy_dispatch(View& from, View& to, Extents size, DType through, const Gpu& gpu);
-// The same for the block at `start` of a copy that mirrors.
+// For a block of the result, and the `groups` items of `from` that start with number `first_group`.
+Dispatch take_dispatch(const View& from, const View& rows, const View& to, const Extents& size,
+                       Index first_group, Index groups, const Gpu& gpu);
+// For the block at `start` of a copy that mirrors.
 Dispatch mirror_dispatch(View& from, View& to, const Extents& start, const Extents& size,
                          Symmetry symmetry, const Gpu& gpu);
+
+// A dispatch that gives the same bits more slowly, with a shader that serves far more shapes.
+std::optional<Dispatch> generalised(Dispatch dispatch, const Gpu& gpu);
 
 }  // namespace tilegemm::vulkan

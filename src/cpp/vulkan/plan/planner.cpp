@@ -22,8 +22,7 @@ void require_type(const Gpu& gpu, DType type) {
 // Only precision="fast" may round weights to the other operand's type, for the matrix units.
 DType decoded_type(const Problem& problem, const Gpu& gpu) {
   const DType other = problem.matrices[has_blocks(problem.matrices[kA].type) ? kB : kA].type;
-  const bool has_unit =
-      std::ranges::count(gpu.fragments, static_cast<int>(other), &Fragment::element) > 0;
+  const bool has_unit = fragment_of(gpu, other) != nullptr;
   const bool rounds = problem.allows_shortcuts && problem.accumulator == DType::F32;
   return rounds && is_floating(other) && has_unit ? other : DType::F32;
 }
@@ -67,8 +66,14 @@ const Family* choose_family(const Problem& problem, const Gpu& gpu, std::string_
 // repays a copy.
 bool should_realign(const Problem& problem, const Gpu& gpu, const Plan& plan, Role role) {
   const double least_work = gpu.profile.realign_work_per_unit * as_double(gpu.compute_units);
-  if (plan.reads_to_realign == 0 || problem.multiply_adds() < least_work) return false;
+  if (plan.reads_to_realign == 0) return false;
   const View view = view_of(problem, role);
+  if (plan.reads_along_k && !has_blocks(view.type)) {
+    // The weights have no quick way to be read unaligned.
+    const bool is_aligned = view.is_on_host() || view.has_aligned_runs(kK, 8, extents_of(problem));
+    if (view.minor_axis() != kK || (role == kB && !is_aligned)) return true;
+  }
+  if (problem.multiply_adds() < least_work) return false;
   const Index reads =
       role == kA ? problem.n / plan.constant(TILE_N) : problem.m / plan.constant(TILE_M);
   return !view.is_on_host() && !has_blocks(view.type) && reads >= plan.reads_to_realign &&
@@ -86,7 +91,7 @@ bool would_round_integers(const Problem& problem, const Plan& plan) {
 bool should_mirror(const Problem& problem, const Gpu& gpu, const Plan& plan) {
   if (problem.symmetry == Symmetry::None) return false;
   // These add up the parts of a term in another order when its factors change places.
-  if (is_complex(problem.accumulator) || plan.constant(LIMBS) == 2) return true;
+  if (is_complex(problem.accumulator) || plan.constant(LIMBS) > 1) return true;
   // Skipping tiles saves time only if they would have waited for each other.
   const Index tiles = problem.batch_count() * plan.slices * (problem.m / plan.constant(TILE_M)) *
                       (problem.n / plan.constant(TILE_N));

@@ -56,6 +56,14 @@ View View::densified(const Extents& size) const {
   return dense;
 }
 
+View View::as(DType element, Axis minor) const {
+  View other{row_axis, col_axis, 0, element};
+  for (const Axis axis : kAxes) {
+    if (strides[axis] != 0) other.strides[axis] = axis == minor ? 1 : 2;
+  }
+  return other;
+}
+
 WeightRange::WeightRange(const View& view, const Extents& size) {
   const Index reach = view.span(size).end - 1;
   rows = view.address / kRowPitch % kGroupRows + reach / kRowPitch + 1;

@@ -48,10 +48,8 @@ struct View {
   [[nodiscard]] Index dense_line_length(const Extents& size) const;
   [[nodiscard]] Index dense_size(const Extents& size) const;
 
-  // The same shape and order of axes with another type, for a dense copy to be made of it.
-  [[nodiscard]] View as(DType element) const {
-    return {row_axis, col_axis, 0, element, false, nullptr, nullptr, strides};
-  }
+  // The same shape with another type and minor axis. Only `densified` makes real strides of it.
+  [[nodiscard]] View as(DType element, Axis minor) const;
 };
 
 // The groups and blocks of quantised weights that a block of a view touches.

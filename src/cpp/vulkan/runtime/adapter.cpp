@@ -99,8 +99,9 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
   if (fragments.empty()) return;
   adapter.extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   if (has_bfloat16) adapter.extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-  adapter.gpu.max_subgroup_size =
-      properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle).maxSubgroupSize;
+  const auto sizes = properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(handle);
+  adapter.gpu.max_subgroup_size = sizes.maxSubgroupSize;
+  adapter.min_subgroup_size = sizes.minSubgroupSize;
 }
 
 // The widths for which a mode may be set, given those that offer it. Some drivers can set it for

@@ -22,6 +22,7 @@ struct Adapter {
   Gpu gpu;
   FloatControls float_controls;
   std::vector<const char*> extensions;
+  Index min_subgroup_size = 0;  // Set if it has matrix units.
 };
 
 // Opens the loader. Best first; throws DeviceError if there is none.

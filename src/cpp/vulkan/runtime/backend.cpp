@@ -52,6 +52,20 @@ class Slot {
     }
   }
 
+  // It takes two shaders, so it waits for the first product that could gain by it.
+  void probe_once() {
+    if (is_probed_ || gpu().fragments.empty()) return;
+    use([&](Device& open) {
+      if (is_probed_) return;
+      for (const DType type : {DType::F16, DType::BF16}) {
+        if (const Fragment* fragment = fragment_of(gpu(), type)) {
+          gpu().lane_layouts[type == DType::BF16 ? 1 : 0] = probe_lane_layout(open, *fragment);
+        }
+      }
+      is_probed_ = true;
+    });
+  }
+
  private:
   class Turn {
    public:
@@ -85,6 +99,7 @@ class Slot {
   vk::Device logical_;
   std::atomic<Device*> device_{nullptr};
   bool is_lost_ = false;
+  std::atomic<bool> is_probed_{false};
   std::timed_mutex mutex_;
   std::atomic<std::thread::id> user_;
 };
@@ -119,11 +134,13 @@ Plan plan_for(Slot& slot, Problem& problem) {
     throw ValueError("TILEGEMM_GPU_KERNEL is '" + forced_family +
                      "', but the families are:" + names);
   }
+  if (has_narrow_weights(problem)) slot.probe_once();
   if (!forced_tile) return make_plan(problem, slot.gpu(), forced_family);
   Gpu gpu = slot.gpu();
   Profile& only = gpu.profile;
-  only.register_tiles = only.wide_register_tiles =
-      only.coopmat_tiles = {{*forced_tile, 500, 0, 100}};
+  only.register_tiles = only.wide_register_tiles = only.widest_register_tiles =
+      only.split_fragments_tiles = only.fragments_tiles = only.quantised_fragments_tiles =
+          only.coopmat_tiles = {{*forced_tile, 500, 0, 100}};
   return make_plan(problem, gpu, forced_family);
 }
 
@@ -172,11 +189,16 @@ void copy(int device, const Copy& copy) {
   slot.use([&](Device& open) { execute(open, copy, block, through); });
 }
 
+void take(int device, const Take& take) {
+  slots().at(device).use([&](Device& open) { execute_take(open, take); });
+}
+
 Explanation explain(int device, Problem& problem) {
   const Plan plan = plan_for(slots().at(device), problem);
   Explanation explanation{
       .kernel = std::string(plan.family != nullptr ? plan.family->name : plan.shader.name) + "_" +
-                name_of(plan.shader.element) + (plan.constant(LIMBS) == 2 ? "_split" : ""),
+                name_of(plan.shader.element) + (plan.constant(LIMBS) > 1 ? "_split" : "") +
+                (plan.constant(ROUNDS_WEIGHTS) != 0 ? "_rounded" : ""),
       .tile = {plan.constant(TILE_M), plan.constant(TILE_N), plan.constant(TILE_K)},
       .block = {plan.block[kM], plan.block[kN], lesser(plan.block[kK], plan.dispatch_depth())},
       .slices = plan.slices,
@@ -222,13 +244,26 @@ void synchronize() {
   }
 }
 
+std::vector<std::pair<std::string, std::string>> finish_pipelines() {
+  std::vector<std::pair<std::string, std::string>> changed;
+  if (found_slots == nullptr || inherited_by_fork) return changed;
+  for (Slot& slot : slots()) {
+    if (!slot.is_open()) continue;
+    slot.use([&](Device& open) {
+      std::string bytes = open.pipelines.finish();
+      if (!bytes.empty()) changed.emplace_back(open.pipelines.cache_name(), std::move(bytes));
+    });
+  }
+  return changed;
+}
+
 void force(const std::string& family, std::optional<Tile> tile) {
   forced_family = family;
   forced_tile = tile;
 }
 
 void replace_description(int device, const Description& description) {
-  slots().at(device).gpu() = Gpu(description);
+  static_cast<Description&>(slots().at(device).gpu()) = description;
 }
 
 Index held_bytes(int device) {

@@ -1,6 +1,7 @@
 // An open device: everything that lasts from one call to the next.
 #pragma once
 
+#include "vulkan/backend.hpp"
 #include "vulkan/runtime/pipelines.hpp"
 #include "vulkan/runtime/pool.hpp"
 #include "vulkan/runtime/queue.hpp"
@@ -25,6 +26,12 @@ struct Device {
         transfers(adapter, handle, queue),
         extras_buffer(adapter.handle, handle, kBufferAlignment, Allocation::Place::Device) {}
 
+  // A software device would take the compiler's time from its own cores.
+  [[nodiscard]] Compiling compiling() const {
+    const bool is_software = adapter.gpu.kind == "software";
+    return forced_compiling.value_or(is_software ? Compiling::AtOnce : Compiling::InBackground);
+  }
+
   const Adapter& adapter;
   vk::Device handle;
   Pipelines pipelines;
@@ -43,8 +50,11 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
 // Queues a change of alpha and beta, unless they are as before.
 void set_scalars(Device& device, const Epilogue& epilogue);
 
+std::optional<LaneLayout> probe_lane_layout(Device& device, const Fragment& fragment);
+
 // These run a whole operation, block by block (executor.cpp).
 void execute(Device& device, const Problem& problem, const Plan& plan);
 void execute(Device& device, const Copy& copy, const Extents& block, DType through);
+void execute_take(Device& device, const Take& take);
 
 }  // namespace tilegemm::vulkan

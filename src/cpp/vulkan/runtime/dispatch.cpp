@@ -15,7 +15,7 @@ vk::DescriptorBufferInfo range_of(const DeviceMemory* memory, Index begin, Index
 }
 
 // Binds only the bytes that the block covers, since a whole array may be past the device's range.
-Layout bind(const View& view, const Extents& size, Role role, Ranges& ranges) {
+Layout bind_matrix(const View& view, const Extents& size, Role role, Ranges& ranges) {
   const Span span = view.span(size);
   const Index begin = round_down(view.address + span.begin, kBufferAlignment);
   ranges[role] = range_of(view.memory, begin, view.address + span.end);
@@ -52,8 +52,18 @@ void set_extras(Device& device, const Extras& extras) {
 
 }  // namespace
 
-void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums) {
+void record(Device& device, const Dispatch& special, const Buffer* partial_sums) {
   const Gpu& gpu = device.adapter.gpu;
+  const Compiling compiling = device.compiling();
+  Pipelines::Pipeline algorithm;
+  if (compiling == Compiling::InBackground) {
+    algorithm = device.pipelines.get_if_ready(special.shader, special.constants);
+  }
+  const std::optional<Dispatch> general =
+      algorithm || compiling == Compiling::AtOnce ? std::nullopt : generalised(special, gpu);
+  const Dispatch& dispatch = general ? *general : special;
+  if (!algorithm) algorithm = device.pipelines.get(dispatch.shader, dispatch.constants);
+
   const Extents& size = dispatch.size;
   const auto word = [](Index value) { return static_cast<uint>(value); };
   Arguments arguments{
@@ -68,8 +78,10 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
   for (const Role role : kRoles) {
     const View* view = dispatch.views[role];
     if (view == nullptr) continue;
+    Extents covered = size;
+    if (role == kA && dispatch.items_of_a != 0) covered[kInnerBatch] = dispatch.items_of_a;
     *layouts[role] = has_blocks(view->type) ? bind_weights(*view, size, ranges, arguments.flags)
-                                            : bind(*view, size, role, ranges);
+                                            : bind_matrix(*view, covered, role, ranges);
   }
   if (dispatch.views[kAlpha] != nullptr || dispatch.views[kGate] != nullptr)
     set_extras(device, extras);
@@ -78,7 +90,6 @@ void record(Device& device, const Dispatch& dispatch, const Buffer* partial_sums
         range_of(partial_sums, 0,
                  lesser(partial_sums->bytes, round_down(gpu.buffer_range, kBufferAlignment)));
   }
-  const auto algorithm = device.pipelines.get(dispatch.shader, dispatch.constants);
   algorithm->setWorkgroup(dispatch.workgroups);
   algorithm->setPushConstants(&arguments, sizeof arguments / sizeof(uint), sizeof(uint));
   device.queue.dispatch(algorithm, ranges, dispatch.work / gpu.work_limit());

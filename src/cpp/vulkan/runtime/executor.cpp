@@ -1,5 +1,6 @@
 // Runs a whole operation, block by block. All memory is taken first, so that running out of it
 // leaves the result untouched.
+#include "core/errors.hpp"
 #include "vulkan/runtime/resident.hpp"
 
 namespace tilegemm::vulkan {
@@ -42,7 +43,8 @@ void execute(Device& device, const Problem& problem, const Plan& plan) {
   std::array<Resident, kRoleCount> resident;
   for (const Role role : kRoles) {
     if (!problem.uses(role)) continue;
-    resident[role] = {device, view_of(problem, role), plan.block, plan.copied_as(problem, role)};
+    const View view = view_of(problem, role);
+    resident[role] = {device, view, plan.block, plan.copy_of(view, role)};
   }
   const auto partial_sums =
       plan.needs_partial_sums(problem.k)
@@ -105,6 +107,32 @@ void execute(Device& device, const Copy& copy, const Extents& block, DType throu
     target.write_back();
   };
   for_each_block(device, copy.batch_count(), extents_of(copy, 0), block, run);
+}
+
+void execute_take(Device& device, const Take& take) {
+  const Gpu& gpu = device.adapter.gpu;
+  // A block suits both sides, and each block of the result meets each of the source.
+  Copy longer = take;
+  longer.batch[0].extent = greater(take.batch[0].extent, take.source_groups);
+  const Extents block = choose_block(longer, gpu);
+  const View from = view_of(longer, Copy::kFrom);
+  View rows{kM, kN, reinterpret_cast<Index>(take.rows), DType::U32};
+  rows.strides = {0, 4 * take.n, 0, take.n > 1 ? 4 : 0, 0};
+  if (block[kN] < take.n) throw DeviceError(gpu.name + " has too little memory to gather rows");
+  Extents most_rows = block;
+  most_rows[kInnerBatch] = lesser(block[kInnerBatch], take.batch[0].extent);
+  Resident numbers(device, rows, most_rows);
+  const auto run = [&](Index, const Extents& start, const Extents& size) {
+    const View to = view_of(take, Copy::kTo).at(start);
+    const View resident_rows = numbers.read(rows.at(start), size);
+    for (Extents first = {0, 0, start[kM], 0, 0}; first[kInnerBatch] < take.source_groups;
+         first[kInnerBatch] += block[kInnerBatch]) {
+      const Index groups = lesser(block[kInnerBatch], take.source_groups - first[kInnerBatch]);
+      record(device, take_dispatch(from.at(first), resident_rows, to, size, first[kInnerBatch],
+                                   groups, gpu));
+    }
+  };
+  for_each_block(device, take.batch_count(), extents_of(take, 0), block, run);
 }
 
 }  // namespace tilegemm::vulkan

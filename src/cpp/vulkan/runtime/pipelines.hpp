@@ -1,7 +1,8 @@
-// One kp::Algorithm for each shader and specialisation, built on first use. When there are too
-// many, the one that has gone unused longest is dropped; queued work keeps its own reference.
+// One kp::Algorithm for each shader and specialisation. When there are too many, the one that has
+// gone unused longest is dropped; queued work keeps its own reference.
 #pragma once
 
+#include <future>
 #include <kompute/Algorithm.hpp>
 #include <map>
 
@@ -12,22 +13,41 @@ namespace tilegemm::vulkan {
 
 class Pipelines {
  public:
+  using Pipeline = std::shared_ptr<kp::Algorithm>;
+
   Pipelines(const Adapter& adapter, vk::Device device);
 
-  std::shared_ptr<kp::Algorithm> get(const Shader& shader, const Constants& constants);
+  // Waits for it to be compiled, if need be.
+  Pipeline get(const Shader& shader, const Constants& constants);
+
+  // Null while it is not yet worth waiting for. Meanwhile it is compiled on another thread.
+  Pipeline get_if_ready(const Shader& shader, const Constants& constants);
+
+  // Waits for those threads. Gives what the driver has compiled, or nothing if none of it is new.
+  std::string finish();
+  [[nodiscard]] const std::string& cache_name() const { return cache_name_; }
 
   // All the shaders share it, so a descriptor set suits any of them.
   [[nodiscard]] vk::DescriptorSetLayout set_layout() const { return *set_layout_; }
 
  private:
   struct Entry {
-    std::shared_ptr<kp::Algorithm> algorithm;
-    std::uint64_t last_use;
+    Pipeline pipeline;
+    std::future<Pipeline> coming;
+    std::uint64_t last_use = 0;
+    int times_missed = 0;
   };
+
+  Entry& entry_for(const Shader& shader, const Constants& constants);
+  [[nodiscard]] Pipeline compile(const Shader& shader, Constants constants) const;
 
   const Adapter& adapter_;
   std::shared_ptr<vk::Device> device_;
   vk::UniqueDescriptorSetLayout set_layout_;
+  std::string cache_name_;
+  vk::UniquePipelineCache cache_;
+  std::size_t stored_bytes_ = 0;
+  std::atomic<int> compiling_{0};
   std::map<std::pair<Constants, Shader>, Entry> entries_;
   std::uint64_t uses_ = 0;
 };

@@ -3,10 +3,10 @@
 namespace tilegemm::vulkan {
 
 Resident::Resident(Device& device, const View& view, const Extents& block,
-                   std::optional<DType> copied_as)
+                   std::optional<View> copied_as)
     : device_(&device), copied_as_(copied_as) {
   if (view.is_on_host()) staged_ = device.pool.take(view.dense_size(block));
-  if (copied_as) copied_ = device.pool.take(view.as(*copied_as).dense_size(block));
+  if (copied_as) copied_ = device.pool.take(copied_as->dense_size(block));
 }
 
 View Resident::write(const View& corner, const Extents& size) {
@@ -30,7 +30,7 @@ View Resident::read(const View& corner, const Extents& size) {
   }
   filled_ = from;
   if (copied_as_) {
-    filled_ = corner.as(*copied_as_).densified(size_);
+    filled_ = copied_as_->densified(size_);
     filled_.memory = copied_.get();
     View to = filled_;
     record(*device_, copy_dispatch(from, to, size_, DType::I32, device_->adapter.gpu));

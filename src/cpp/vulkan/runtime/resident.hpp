@@ -5,12 +5,13 @@
 
 namespace tilegemm::vulkan {
 
-// A matrix on the host passes through a dense buffer of its own. So does one that is `copied_as` some
-// type, to realign or decode it.
+// A matrix on the host passes through a dense buffer of its own. So does one that is `copied_as`
+// some type, to realign or decode it.
 class Resident {
  public:
   Resident() = default;
-  Resident(Device& device, const View& view, const Extents& block, std::optional<DType> copied_as = {});
+  Resident(Device& device, const View& view, const Extents& block,
+           std::optional<View> copied_as = {});
 
   // Each takes the corner of a block, and gives the block as the device holds it.
   View read(const View& corner, const Extents& size);
@@ -23,7 +24,7 @@ class Resident {
   void upload_weights(View& view);
 
   Device* device_ = nullptr;
-  std::optional<DType> copied_as_;
+  std::optional<View> copied_as_;
   std::shared_ptr<Buffer> staged_;
   std::shared_ptr<Buffer> copied_;
   WeightRows staged_rows_;

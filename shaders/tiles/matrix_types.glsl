@@ -1,0 +1,55 @@
+// The extensions and types of the shaders that use matrix units. It must be included first.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_shader_16bit_storage : require
+#ifdef ELEMENT_BF16
+#extension GL_EXT_bfloat16 : require
+#endif
+
+#if defined(ELEMENT_F16)
+#define ELEMENT float16_t
+#elif defined(ELEMENT_BF16)
+#define ELEMENT bfloat16_t
+#elif defined(ELEMENT_I8)
+#define ELEMENT int8_t
+#define FRAGMENT_SUM int
+#elif defined(ELEMENT_U8)
+#define ELEMENT uint8_t
+#define FRAGMENT_SUM uint
+#endif
+
+#ifdef FRAGMENT_SUM
+#define ELEMENT_BITS 8
+#define PACKET uvec2
+#else
+#define FRAGMENT_SUM float
+#define ELEMENT_BITS 16
+#define PACKET uvec4
+#endif
+
+// Matrix units are offered only with 16-bit stores, and conversions that round to nearest.
+#define HAS_16_BIT_TYPES
+
+#define A_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
+#define B_FRAGMENT coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
+#define SUM_FRAGMENT \
+  coopmat<FRAGMENT_SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define ROW_MAJOR gl_CooperativeMatrixLayoutRowMajor
+#define COLUMN_MAJOR gl_CooperativeMatrixLayoutColumnMajor
+
+// Between two elements and a word. To be packed, floats must be ones that the element's type holds.
+#if defined(ELEMENT_F16)
+uint pack_elements(vec2 pair) { return packHalf2x16(pair); }
+uint round_elements(vec2 finite) { return packHalf2x16(finite); }
+f16vec2 unpack_elements(uint word) { return unpackFloat2x16(word); }
+#elif defined(ELEMENT_BF16)
+uint pack_elements(vec2 pair) {
+  return floatBitsToUint(pair.x) >> 16 | floatBitsToUint(pair.y) & 0xFFFF0000u;
+}
+uint round_elements(vec2 finite) {
+  return pack_elements(uintBitsToFloat(floatBitsToUint(finite) + 0x8000u));
+}
+bf16vec2 unpack_elements(uint word) { return uintBitsToBFloat16EXT(unpack16(word)); }
+#endif
