@@ -7,7 +7,7 @@
   ROW(1, uint, TILE_M, 32) ROW(2, uint, TILE_N, 32) ROW(3, uint, TILE_K, 16)                      \
   ROW(4, uint, PART_M, 16) ROW(5, uint, PART_N, 16)                                               \
   ROW(6, uint, STAGES, 2)    /* Copies of the tiles in shared memory. */                          \
-  ROW(7, uint, K_THREADS, 1) /* Threads or subgroups that share one part, dividing K. */                       \
+  ROW(7, uint, K_THREADS, 1) /* Threads or subgroups that divide the K of one part. */            \
   ROW(8, uint, FRAGMENT_M, 16) ROW(9, uint, FRAGMENT_N, 16) ROW(10, uint, FRAGMENT_K, 16)         \
   ROW(11, uint, A_TYPE, ABSENT) ROW(12, uint, B_TYPE, ABSENT) ROW(13, uint, C_TYPE, ABSENT)       \
   ROW(14, uint, BIAS_TYPE, ABSENT) ROW(15, uint, ALPHAS_TYPE, ABSENT)                             \
@@ -34,11 +34,12 @@
   ROW(39, uint, SCALE_BITS, 16) ROW(40, uint, SCALE_RUN, 32) ROW(41, bool, HAS_OFFSETS, false)    \
   ROW(42, uint, FACTOR_BITS, 0) ROW(43, uint, FACTOR_ZERO, 0) ROW(44, uint, BLOCK_STEPS, 1)       \
   ROW(45, uint, TABLE_0, 0) ROW(46, uint, TABLE_1, 0) ROW(47, uint, TABLE_2, 0)                   \
-  ROW(48, uint, TABLE_3, 0) \
+  ROW(48, uint, TABLE_3, 0)                                                                       \
   /* Where a matrix unit's lanes hold a fragment, as vulkan/plan/lane_layout.hpp describes it. */ \
-  ROW(49, uint, LANE_COLUMNS, 2) ROW(50, uint, LANE_DEPTH, 4) ROW(51, bool, LANES_RUN_ALONG_K, true) \
-  ROW(52, bool, PAIRS_TAKE_TURNS, true) ROW(53, bool, KNOWS_LANES, false) \
-  ROW(54, bool, ROUNDS_WEIGHTS, false) /* To the element type, for precision="fast". */ \
+  ROW(49, uint, LANE_COLUMNS, 2) ROW(50, uint, LANE_DEPTH, 4)                                     \
+  ROW(51, bool, LANES_RUN_ALONG_K, true) ROW(52, bool, PAIRS_TAKE_TURNS, true)                    \
+  ROW(53, bool, KNOWS_LANES, false)                                                               \
+  ROW(54, bool, ROUNDS_WEIGHTS, false) /* To the element type, for precision="fast". */           \
   ROW(55, bool, TURNS, false) /* Whether a copy reads along the result's columns. */
 
 // The type of a matrix that a dispatch does not use.

@@ -195,6 +195,8 @@ def take(source, cnp.ndarray rows not None, target):
     rows = np.ascontiguousarray(rows, np.uint32)
     if len(rows) != target.shape[0] * target.shape[2] or source.shape[1:] != target.shape[1:]:
         raise ValueError("the rows to take do not match the arrays")
+    if source.shape[0] * source.shape[2] > 2**31:
+        raise IndexError("an index array can choose from at most 2**31 rows")
     cdef const uint32_t* numbers = <uint32_t*>cnp.PyArray_DATA(rows)
     with nogil:
         native.take(reading, numbers, writing)

@@ -44,9 +44,11 @@ def random_weights(case: Case) -> tilegemm.QuantizedMatrix:
 
 @functools.lru_cache(8)
 def _random_weights(name: str, n: int, k: int) -> tilegemm.QuantizedMatrix:
-    """N by K, of random bits but for the scales, which are about those of a real model."""
+    """N by K. Formats that we cannot write get random bits, with about the scales of a model."""
     rng = np.random.default_rng(0)
     format = formats.IN_GGUF[name]
+    if format.can_be_encoded:
+        return tilegemm.quantize(rng.standard_normal((n, k), np.float32), format=name)
     weights = tilegemm.QuantizedMatrix._blank(format, n, k)
     words = weights._words
     words[...] = rng.integers(0, 2**32, words.shape, np.uint32)

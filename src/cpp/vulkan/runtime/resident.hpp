@@ -6,7 +6,7 @@
 namespace tilegemm::vulkan {
 
 // A matrix on the host passes through a dense buffer of its own. So does one that is `copied_as`
-// some type, to realign or decode it.
+// another view, to realign, turn or decode it.
 class Resident {
  public:
   Resident() = default;
