@@ -8,10 +8,11 @@
 // Our layout makes each row of weights a sequence of 32-bit words, block after block:
 //  - One word of scales: a scale and an offset, or else as many scales as fit, one for each step.
 //  - Any factors, in the order of their runs. An offset's factor follows its scale's.
-//  - The codes, 32 weights to a step. The last block of a row stops after the last step that it needs.
+//  - The codes, 32 weights to a step. A row's last block stops after the last step that it needs.
+//
 // A step is a plane of the codes' low bits, and perhaps one of their high bits. A plane of `width`
-// bits takes `width` words. The four weights of quad q are in the four bytes of word q % width, from
-// bit q / width * width. So a shift and a mask give four neighbours as bytes.
+// bits takes `width` words. The four weights of quad q are in the four bytes of word q % width,
+// from bit q / width * width. So a shift and a mask give four neighbours as bytes.
 //
 // Sixteen rows make a group, whose words are interleaved: a line of 64 bytes has the same word of
 // each. A vector then holds several rows, and needs no sum across its lanes.
@@ -29,8 +30,9 @@ inline constexpr Index kLineBytes = 4 * kGroupRows;
 inline constexpr Index kStepLength = 32;
 inline constexpr int kStepQuads = kStepLength / 4;
 
-// Where a block of GGUF keeps a list of numbers, each `width` bits. From byte `start`, they fill the
-// lowest bits of `span` bytes, then the next bits of those, and so on; and then the next `span`.
+// Where a block of GGUF keeps a list of numbers, each `width` bits. From byte `start`, they fill
+// the lowest bits of `span` bytes, then the next bits of those, and so on; and then the next
+// `span`.
 struct BitList {
   int start = 0;
   int width = 0;  // Zero if there is no such list.

@@ -15,7 +15,7 @@ namespace tilegemm {
 #define TILEGEMM_ENUMERATOR(_, number, name, ...) name = (number),
 enum class DType : std::uint8_t {
   ELEMENT_TYPES(TILEGEMM_ENUMERATOR, ) SMALL_TYPES(TILEGEMM_ENUMERATOR, )
-  FirstBlockFormat,  // They follow in the order of kBlockFormats.
+      FirstBlockFormat,  // They follow in the order of kBlockFormats.
 };
 
 // In the order of NumPy's "same_kind" rule: a value may be cast to its own kind or a later one.

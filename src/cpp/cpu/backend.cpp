@@ -66,7 +66,8 @@ void multiply(Problem& problem) {
 Explanation explain(Problem& problem) {
   const Plan plan = plan_for(problem);
   const Kernel& kernel = *plan.kernel;
-  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_", "_dot_", "_across_", "_weights_"};
+  constexpr std::array kPathNames{"_small_", "_blocked_", "_stream_",
+                                  "_dot_",   "_across_",  "_weights_"};
   const Index depth = kernel.group * (plan.is_dot ? kernel.vector_lanes : kernel.depth_step);
   const Index cols = kernel.tile_cols / (plan.is_dot ? kernel.vector_lanes : 1);
   Explanation explanation{

@@ -26,8 +26,9 @@ Index place_in(const BitList& low, const BitList& high, Index number, Index bit)
   return bit < low.width ? place_in(low, number, bit) : place_in(high, number, bit - low.width);
 }
 
-// The factors of the first four scales, and then those of their offsets, have a byte each. The other
-// eight have their low bits in four more bytes, and their high bits in the room that the first left.
+// The factors of the first four scales, and then those of their offsets, have a byte each. The
+// other eight have their low bits in four more bytes, and their high bits in the room that the
+// first left.
 Index place_of_split_factor(Index start, Index number, Index bit) {
   const Index run = number / 2;
   const Index is_offset = number % 2;

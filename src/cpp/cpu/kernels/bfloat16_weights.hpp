@@ -20,7 +20,7 @@ struct Bfloat16Weights {
   TILEGEMM_INLINE static Words round_any(Words bits) {
     const Words magnitude = bits & 0x7FFFFFFF;
     const Words rounded = magnitude < 0x7F7F8000 ? bits + 0x8000 : bits;
-    return (magnitude - 1 < 0xFFFF) | (magnitude > 0x7F800000) ? bits | 0x10000 : rounded;
+    return ((magnitude - 1 < 0xFFFF) | (magnitude > 0x7F800000)) ? bits | 0x10000 : rounded;
   }
 
   template <int Format>

@@ -40,18 +40,18 @@ template <class K, class R, int Rows, int Cols, int Ways = 1>
     b += lanes * K::kLaneSize;
   };
 
-    Index vectors = call.depth * kReals / K::kLanes;
-    if constexpr (Ways > 1) {
-      for (; vectors >= Ways; vectors -= Ways) {
-        unroll<Ways>(TILEGEMM_UNROLLED(way) { step(ways[way], std::false_type{}, K::kLanes); });
-      }
-      unroll<(Ways - 1) * kSums>(
-          TILEGEMM_UNROLLED(i) { tile[i % kSums] += ways[1 + i / kSums][i % kSums]; });
+  Index vectors = call.depth * kReals / K::kLanes;
+  if constexpr (Ways > 1) {
+    for (; vectors >= Ways; vectors -= Ways) {
+      unroll<Ways>(TILEGEMM_UNROLLED(way) { step(ways[way], std::false_type{}, K::kLanes); });
     }
-    for (; vectors > 0; --vectors) step(tile, std::false_type{}, K::kLanes);
-    if (const int tail = static_cast<int>(call.depth * kReals % K::kLanes); tail != 0) {
-      step(tile, std::true_type{}, tail);
-    }
+    unroll<(Ways - 1) * kSums>(
+        TILEGEMM_UNROLLED(i) { tile[i % kSums] += ways[1 + i / kSums][i % kSums]; });
+  }
+  for (; vectors > 0; --vectors) step(tile, std::false_type{}, K::kLanes);
+  if (const int tail = static_cast<int>(call.depth * kReals % K::kLanes); tail != 0) {
+    step(tile, std::true_type{}, tail);
+  }
   if constexpr (kReals == 2) {
     const Vector signs[]{K::signs(false, call.conjugates_a == call.conjugates_b),
                          K::signs(call.conjugates_b, call.conjugates_a)};

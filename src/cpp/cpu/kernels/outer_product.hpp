@@ -64,51 +64,49 @@ struct OuterProductTile {
     }
 
     Sums tile = {};
-      const Index a_stride = call.a.stride;
-      const std::byte* a = call.a.data + row * a_stride;
-      if (const Lookahead& ahead = call.ahead; kLooksAhead && ahead.panels != nullptr) {
-        // The tiles that share this panel each fetch their part of a later one, at an even pace.
-        const Index stride = ahead.stride;
-        const std::byte* next = ahead.panels +
-                                col / (K::kVectors * K::kLanes) * ahead.panel_stride +
-                                call.depth * (ahead.first_row + row) / ahead.rows * stride;
-        const Index all_rows = ahead.rows;
-        Index wait = 0;
-        add_terms(tile, call.depth, a, a_stride, b, call.b.stride, tail,
-                  [&]() __attribute__((always_inline)) {
-                    wait -= Rows;
-                    if (wait >= 0) return;
-                    wait += all_rows;
-                    unroll<kRowLines>(TILEGEMM_UNROLLED(line) {
-                      __builtin_prefetch(next + line * kCacheLine, 0, 2);
-                    });
-                    next += stride;
+    const Index a_stride = call.a.stride;
+    const std::byte* a = call.a.data + row * a_stride;
+    if (const Lookahead& ahead = call.ahead; kLooksAhead && ahead.panels != nullptr) {
+      // The tiles that share this panel each fetch their part of a later one, at an even pace.
+      const Index stride = ahead.stride;
+      const std::byte* next = ahead.panels + col / (K::kVectors * K::kLanes) * ahead.panel_stride +
+                              call.depth * (ahead.first_row + row) / ahead.rows * stride;
+      const Index all_rows = ahead.rows;
+      Index wait = 0;
+      add_terms(tile, call.depth, a, a_stride, b, call.b.stride, tail,
+                [&]() __attribute__((always_inline)) {
+                  wait -= Rows;
+                  if (wait >= 0) return;
+                  wait += all_rows;
+                  unroll<kRowLines>(TILEGEMM_UNROLLED(line) {
+                    __builtin_prefetch(next + line * kCacheLine, 0, 2);
                   });
-      } else {
-        Index depth = call.depth;
-        if constexpr (Ways > 1) {
-          Sums ways[Ways] = {};
-          constexpr Index kStepsAhead = 256;
-          for (; depth >= Ways; depth -= Ways) {
-            // One narrow stream of each operand is too few for the processor to run far ahead on.
-            __builtin_prefetch(a + kStepsAhead * K::kLaneSize);
-            __builtin_prefetch(b + kStepsAhead * call.b.stride);
-            __builtin_prefetch(b + (kStepsAhead + Ways / 2) * call.b.stride);
-            unroll<Ways>(TILEGEMM_UNROLLED(way) {
-              add_terms(ways[way], 1, a, a_stride, b, call.b.stride, tail, [] {});
-            });
-          }
-          unroll<Ways * Rows * kReals * Vectors>(TILEGEMM_UNROLLED(i) {
-            constexpr int kRow = i / Vectors % (Rows * kReals);
-            tile[kRow][i % Vectors] += ways[i / Vectors / (Rows * kReals)][kRow][i % Vectors];
+                  next += stride;
+                });
+    } else {
+      Index depth = call.depth;
+      if constexpr (Ways > 1) {
+        Sums ways[Ways] = {};
+        constexpr Index kStepsAhead = 256;
+        for (; depth >= Ways; depth -= Ways) {
+          // One narrow stream of each operand is too few for the processor to run far ahead on.
+          __builtin_prefetch(a + kStepsAhead * K::kLaneSize);
+          __builtin_prefetch(b + kStepsAhead * call.b.stride);
+          __builtin_prefetch(b + (kStepsAhead + Ways / 2) * call.b.stride);
+          unroll<Ways>(TILEGEMM_UNROLLED(way) {
+            add_terms(ways[way], 1, a, a_stride, b, call.b.stride, tail, [] {});
           });
         }
-        add_terms(tile, depth, a, a_stride, b, call.b.stride, tail, [] {});
+        unroll<Ways * Rows * kReals * Vectors>(TILEGEMM_UNROLLED(i) {
+          constexpr int kRow = i / Vectors % (Rows * kReals);
+          tile[kRow][i % Vectors] += ways[i / Vectors / (Rows * kReals)][kRow][i % Vectors];
+        });
       }
-      if constexpr (K::kHasCorrections) {
-        step(tile, a, a_stride, b, tail,
-             [](Vector x, Vector y, Vector sum) { return x + y + sum; });
-      }
+      add_terms(tile, depth, a, a_stride, b, call.b.stride, tail, [] {});
+    }
+    if constexpr (K::kHasCorrections) {
+      step(tile, a, a_stride, b, tail, [](Vector x, Vector y, Vector sum) { return x + y + sum; });
+    }
 
     if constexpr (K::kRealsInSum == 2) {
       const typename K::Joiner join(call.conjugates_a, call.conjugates_b);

@@ -67,8 +67,9 @@ constexpr auto with_plain_kernels(Kernels... first) {
   using enum DType;
   using Single = Float32<Isa>;
   return std::array{first...,
- kFusedWeightsKernel<Isa>, kDecodedWeightsKernel<Isa>,
- Single::kernel("f32", Single::kOuter, Single::kDot),
+                    kFusedWeightsKernel<Isa>,
+                    kDecodedWeightsKernel<Isa>,
+                    Single::kernel("f32", Single::kOuter, Single::kDot),
                     Plain<Isa, double, F64>::kernel("f64"),
                     RealByComplex<Isa, float, C64>::kernel("f32_by_c64"),
                     RealByComplex<Isa, double, C128>::kernel("f64_by_c128"),

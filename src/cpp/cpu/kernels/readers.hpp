@@ -33,8 +33,7 @@ struct HalfReader {
       return Isa::widen_float16(from);
     } else {
       using Integers = VectorOf<std::int32_t, K::kVectorSize>;
-      return bits_as<typename K::Vector>(Isa::template widen_uint16<Integers>(from)
-                                         << 16);
+      return bits_as<typename K::Vector>(Isa::template widen_uint16<Integers>(from) << 16);
     }
   }
 };

@@ -40,7 +40,7 @@ struct Profile {
   Index least_triangle_side = 32;    // Below these two, mirroring costs more than it saves.
   Index least_triangle_depth = 16;
   Index strip_rows = 48;
-  Index weights_strip_rows = 96;  // Quantised weights are unpacked again for each such strip.
+  Index weights_strip_rows = 96;    // Quantised weights are unpacked again for each such strip.
   Index most_b_bytes = 512 * kKiB;  // Of a block of `b`; twice this if `a` is packed too.
   Index least_prefetched_depth = 64;
   Index prefetched_b_bytes = 256 * kKiB;

@@ -44,7 +44,7 @@ struct WeightFunctions {
 struct BitMove {
   int from_byte;
   int to_byte;
-  int shift;  // To the left, or to the right if it is negative.
+  int shift;           // To the left, or to the right if it is negative.
   std::uint32_t mask;  // These two apply after the shift.
   std::uint32_t flips;
   bool is_first;  // No earlier move has written that word.
