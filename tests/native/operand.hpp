@@ -112,7 +112,7 @@ class Operand {
     const std::uint32_t quarters = format.scales.width == 8    ? 0x7E7E7E7E
                                    : format.scales.width == 16 ? 0xB4003400
                                                                : 0x3E800000;
-    const std::uint32_t small_factors = format.factor_zero * 0x01010101;
+    const std::uint32_t small_factors = format.factor_zero * 0x01010101U;
     for (Index index = 0; index < groups * weights_.row_words * kGroupRows; ++index) {
       const Index word = index / kGroupRows % weights_.row_words % format.block_words();
       auto bits = static_cast<std::uint32_t>(random.below(1 << 16) << 16 | random.below(1 << 16));
