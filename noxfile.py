@@ -161,7 +161,7 @@ def oldest_compiler(session: nox.Session) -> None:
     session.install("ninja", *PROJECT["build-system"]["requires"])
     options = ("CXX_COMPILER=g++-11", "CXX_COMPILER_LAUNCHER=", "EXPORT_COMPILE_COMMANDS=ON")
     folder = cmake(session, "gcc11", *(f"-DCMAKE_{option}" for option in options))
-    generated = ("shaders", "_tilegemm.cpp")
+    generated = ("shaders", "cython")
     session.run("cmake", "--build", folder, "--target", *generated, silent=True, external=True)
     for unit in json.loads((folder / "compile_commands.json").read_text()):
         with session.chdir(unit["directory"]):

@@ -15,8 +15,11 @@ add_custom_command(
           ${pyx}/_tilegemm.pyx -o _tilegemm.cpp
   DEPENDS ${cython_sources}
   VERBATIM)
+# Without a target of its own, Cython would wait for every library that the extension links.
+add_custom_target(cython DEPENDS _tilegemm.cpp)
 
 Python_add_library(_tilegemm MODULE WITH_SOABI _tilegemm.cpp ${pyx}/threadpoolctl_exports.cpp)
+add_dependencies(_tilegemm cython)
 target_include_directories(_tilegemm PRIVATE ${pyx})
 target_compile_definitions(_tilegemm PRIVATE NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION
                                              NPY_TARGET_VERSION=NPY_1_23_API_VERSION)
