@@ -192,6 +192,8 @@ def test_mixed_calls_leave_memory_flat(device):
         print(*footprint(100_000) - before)
     """,
         VK_INSTANCE_LAYERS="",
+        # A software device takes its buffers from malloc, whose heap would keep the freed ones.
+        MALLOC_MMAP_THRESHOLD_="131072",
     )
     host_mebibytes, device_bytes, references, objects = map(float, printed.split())
     assert host_mebibytes < 3  # A leak of 32 bytes in each call would exceed this.
