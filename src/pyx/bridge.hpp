@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/fork.hpp"
 #include "core/interrupt.hpp"
+#include "core/thread_storage.hpp"
 #include "vulkan/backend.hpp"
 
 namespace tilegemm::bridge {
@@ -31,13 +32,7 @@ inline bool is_in_main_interpreter() {
 
 inline void install(PyObject* device_error_type, unsigned long main_thread_id) {
   main_thread = main_thread_id;
-  // A thread's first use of our variables, and of those for exceptions, takes memory. That must not
-  // be left until there is none, because it would abort the process.
-  defers_signals = false;
-  try {
-    throw std::bad_alloc();
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
-  }
+  claim_thread_storage();
   in_forked_child([] { main_thread = PyThread_get_thread_ident(); });
   Py_INCREF(device_error_type);
   device_error = device_error_type;

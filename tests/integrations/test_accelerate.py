@@ -217,6 +217,7 @@ def test_fork_and_ctrl_c():
 
 
 def test_without_memory_numpy_does_the_product():
+    """The stacks of OpenBLAS's ended threads let ours start, with no memory for anything else."""
     printed = run_python("""
         import resource
         x, out = np.ones((2, 600, 600), "i4")
@@ -225,10 +226,13 @@ def test_without_memory_numpy_does_the_product():
         _, hard = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_AS, (in_use, hard))
         np.matmul(x, x, out=out)
-        resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
         print(out.min(), acceleration.calls)
+        for _ in range(100):
+            np.matmul(x[:150, :150], x[:150, :150], out=out[:150, :150])
+        resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
+        print(out.min())
     """)
-    assert printed == "600 0"
+    assert printed.split() == ["600", "0", "150"]
 
 
 SPINS = """

@@ -10,6 +10,7 @@
 
 #include "core/fork.hpp"
 #include "core/spin.hpp"
+#include "core/thread_storage.hpp"
 
 namespace tilegemm {
 namespace {
@@ -155,6 +156,8 @@ class Pool {
 
   [[noreturn]] void serve(Worker& worker, Index own_range) {
     const auto has_offer = [&] { return worker.offer != nullptr; };
+    // Until then, the offers that it leaves lying are done by the other threads.
+    while (!claim_thread_storage()) std::this_thread::sleep_for(InterruptPoller::kPeriod);
     while (true) {
       if (!spin_until(has_offer)) {
         std::unique_lock lock(worker.mutex);

@@ -9,15 +9,6 @@
 
 namespace tilegemm::cpu {
 
-Scratch::Buffer& Scratch::kept_buffer() {
-  thread_local Buffer buffer;
-  return buffer;
-}
-
-void Scratch::Free::operator()(std::byte* data) const {
-  ::operator delete(data, std::align_val_t{alignment});
-}
-
 Scratch::Scratch(Index bytes) {
   if (bytes == 0) return;
   if (kept_buffer().bytes >= bytes) {
@@ -29,7 +20,7 @@ Scratch::Scratch(Index bytes) {
   // its sets, where small pages would collide at random.
   constexpr Index kHugePage = 2 * kMiB;
   const Index alignment = bytes >= kHugePage / 16 ? kHugePage : kCacheLine;
-  const Free deleter{static_cast<std::size_t>(alignment)};
+  const AlignedBuffer::Free deleter{static_cast<std::size_t>(alignment)};
   const Index size = round_up(bytes, alignment);
   void* data = ::operator new(size, std::align_val_t{deleter.alignment});
   buffer_ = {{static_cast<std::byte*>(data), deleter}, size};

@@ -1,9 +1,7 @@
 // Working memory for one thread's share of a product.
 #pragma once
 
-#include <memory>
-
-#include "core/index.hpp"
+#include "core/thread_storage.hpp"
 
 namespace tilegemm::cpu {
 
@@ -28,18 +26,7 @@ class Scratch {
   static constexpr Index footprint(Index bytes) { return round_up(bytes, kCacheLine); }
 
  private:
-  struct Free {
-    std::size_t alignment;
-    void operator()(std::byte* data) const;
-  };
-  struct Buffer {
-    std::unique_ptr<std::byte, Free> data;
-    Index bytes = 0;
-  };
-
-  static Buffer& kept_buffer();
-
-  Buffer buffer_;
+  AlignedBuffer buffer_;
   Index used_ = 0;
 };
 
