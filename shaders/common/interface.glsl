@@ -11,9 +11,14 @@ const uint THREADS = gl_WorkGroupSize.x;
   layout(constant_id = number) const type name = value;
 SHADER_CONSTANTS(DECLARE_CONSTANT)
 
-layout(push_constant) uniform PushConstants { Arguments args; };
+// A shader that is not shaped like a product first defines ARGUMENTS.
+#ifndef ARGUMENTS
+#define ARGUMENTS PRODUCT_ARGUMENTS
+#define IS_SHAPED_LIKE_A_PRODUCT
+#endif
+layout(push_constant) uniform PushConstants{ARGUMENTS LAYOUT_ARGUMENTS} args;
 
-bool has_flag(uint flag) { return (args.flags & flag) != 0; }
+#define has_flag(flag) ((args.flags & flag) != 0)
 
 uint ceil_div(uint x, uint y) { return (x + y - 1) / y; }
 
@@ -26,11 +31,12 @@ uint element_index(Layout matrix, uint item, uint row, uint col) {
   return item_offset(matrix, item) + row * matrix.row + col * matrix.col;
 }
 
-// How many of a quad's four columns exist.
-uint columns_from(uint col) { return N_FITS ? 4 : min(4, ceil_div(args.n - col, QUAD_STEP)); }
-
 // For shaders that see the grid as one long line, folded to respect the limit on its x axis.
 uint linear_workgroup() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+
+#ifdef IS_SHAPED_LIKE_A_PRODUCT
+// How many of a quad's four columns exist.
+uint columns_from(uint col) { return N_FITS ? 4 : min(4, ceil_div(args.n - col, QUAD_STEP)); }
 
 // For shaders with one thread for each quad of the result: its item, row and first column.
 uvec3 own_quad() {
@@ -38,3 +44,4 @@ uvec3 own_quad() {
   const uint row_quads = ceil_div(args.n, 4);
   return uvec3(quad / row_quads / args.m, quad / row_quads % args.m, quad % row_quads * 4);
 }
+#endif

@@ -68,11 +68,12 @@ const uint WEIGHT_ROW_PITCH = 65536;
 // Where K_THREADS is 0, the rest of the flags hold the number of those threads instead.
 const uint K_THREADS_UNIT = 64;
 
-// The push constants. In a copy that MIRRORS, `k` is its first column less its first row.
-struct Arguments {
-  uint m, n, k, slice_depth, inner_items, items, flags;
-  Layout a, b, c, bias, result;
-};
+// The push constants are seven words, which each kind of shader names in its own way, and then the
+// layouts of five matrices. In a copy that MIRRORS, `k` is its first column less its first row.
+#define PRODUCT_ARGUMENTS uint m, n, k, slice_depth, inner_items, items, flags;
+// Only `bound_rows` rows of `a` are bound, from number `first_bound_row` on.
+#define TAKE_ARGUMENTS uint m, n, inner_items, items, first_bound_row, bound_rows, unused;
+#define LAYOUT_ARGUMENTS Layout a, b, c, bias, result;
 
 // What the push constants have no room for. It follows alpha and beta in a buffer.
 struct ExtraLayouts {

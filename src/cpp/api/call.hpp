@@ -33,6 +33,12 @@ struct Array {
     return count;
   }
 
+  [[nodiscard]] Matrix matrix(Index row_stride, Index col_stride) const {
+    return {address, row_stride, col_stride, type, swapped, memory, weights};
+  }
+  // That of the last two axes.
+  [[nodiscard]] Matrix matrix() const { return matrix(strides[ndim - 2], strides[ndim - 1]); }
+
   // Sets strides in C order, and returns the array's bytes.
   Index make_dense();
 

@@ -22,11 +22,6 @@ Array stack_of_panels(const Array& matrix, Index width, Index first, Index count
           {stride, matrix.strides[0], matrix.strides[1]}};
 }
 
-Matrix matrix_of(const Array& array) {
-  return {array.address, array.strides[0], array.strides[1], array.type,
-          array.swapped, nullptr,          array.weights};
-}
-
 Array transposed(Array matrix) {
   std::swap(matrix.shape[0], matrix.shape[1]);
   std::swap(matrix.strides[0], matrix.strides[1]);
@@ -102,11 +97,7 @@ void take(const Array& from, const std::uint32_t* rows, const Array& to) {
   Take take;
   take.m = to.shape[1];
   take.n = to.shape[2];
-  for (const int side : {Copy::kFrom, Copy::kTo}) {
-    const Array& array = side == Copy::kFrom ? from : to;
-    take.matrices[side] = {array.address, array.strides[1], array.strides[2],
-                           array.type,    array.swapped,    array.memory};
-  }
+  take.matrices = {from.matrix(), to.matrix()};
   take.batch[take.batch_rank++] = {to.shape[0], {from.strides[0], to.strides[0]}};
   take.source_groups = from.shape[0];
   take.rows = rows;
@@ -114,19 +105,19 @@ void take(const Array& from, const std::uint32_t* rows, const Array& to) {
 }
 
 void quantise(const Array& from, const Array& weights) {
-  cpu::quantise(matrix_of(from), matrix_of(weights), weights.shape[0], weights.shape[1]);
+  cpu::quantise(from.matrix(), weights.matrix(), weights.shape[0], weights.shape[1]);
 }
 
 void from_gguf(const Array& gguf, const Array& weights) {
-  cpu::from_gguf(matrix_of(gguf), matrix_of(weights), weights.shape[0], weights.shape[1]);
+  cpu::from_gguf(gguf.matrix(), weights.matrix(), weights.shape[0], weights.shape[1]);
 }
 
 float largest_scale(const Array& weights) {
-  return cpu::largest_scale(matrix_of(weights), weights.shape[0], weights.shape[1]);
+  return cpu::largest_scale(weights.matrix(), weights.shape[0], weights.shape[1]);
 }
 
 void to_gguf(const Array& weights, const Array& gguf) {
-  cpu::to_gguf(matrix_of(weights), matrix_of(gguf), weights.shape[0], weights.shape[1]);
+  cpu::to_gguf(weights.matrix(), gguf.matrix(), weights.shape[0], weights.shape[1]);
 }
 
 }  // namespace tilegemm::api

@@ -36,11 +36,6 @@ OperandAxes operand_axes(const Array& operand, bool sums_last_axis) {
   return {axis_from_end(operand, summed), axis_from_end(operand, 1 - summed)};
 }
 
-Matrix matrix_of(const Array& array, Index row_stride, Index col_stride) {
-  return {array.address, row_stride,   col_stride,   array.type,
-          array.swapped, array.memory, array.weights};
-}
-
 std::string operands_text(const Call& call) {
   return "a has shape " + call.a.shape_text() + (call.trans_a ? " with trans_a" : "") +
          " and b has shape " + call.b.shape_text() + (call.trans_b ? " with trans_b" : "");
@@ -128,7 +123,7 @@ void normalise_elementwise(const std::array<const Array*, Count>& arrays, Batch<
   batch.m = rows.extent;
   batch.n = cols.extent;
   for (int i = 0; i < Count; ++i) {
-    batch.matrices[i] = matrix_of(*arrays[i], rows.strides[i], cols.strides[i]);
+    batch.matrices[i] = arrays[i]->matrix(rows.strides[i], cols.strides[i]);
   }
 }
 
@@ -179,11 +174,11 @@ void normalise(const Call& call, Problem& problem) {
   };
   const int rank = matrix_rank(call);
   const auto like_result = [&](const Array& array) {
-    return matrix_of(array, call.a.ndim > 1 ? product_axis(array, rank - 1).stride : 0,
-                     call.b.ndim > 1 ? product_axis(array, 0).stride : 0);
+    return array.matrix(call.a.ndim > 1 ? product_axis(array, rank - 1).stride : 0,
+                        call.b.ndim > 1 ? product_axis(array, 0).stride : 0);
   };
-  problem.matrices[kA] = matrix_of(call.a, a.kept.stride, a.summed.stride);
-  problem.matrices[kB] = matrix_of(call.b, b.summed.stride, b.kept.stride);
+  problem.matrices[kA] = call.a.matrix(a.kept.stride, a.summed.stride);
+  problem.matrices[kB] = call.b.matrix(b.summed.stride, b.kept.stride);
   problem.matrices[kOut] = like_result(call.out);
   if (problem.inputs != 0) {
     for (const Role role : kEpilogueInputs) {

@@ -96,9 +96,8 @@ class QuantizedMatrix(_tilegemm.QuantizedWeights):
 
     def _own_words(self) -> NDArray[np.uint32]:
         """Words that hold no other rows than these."""
-        group, lane = divmod(self._first_row, GROUP_ROWS)
-        words: NDArray[np.uint32] = self._words[group : group - self._row_count // -GROUP_ROWS]
-        if lane or row_groups.spare_rows(words, self._row_count).any():
+        words = row_groups.holding(self._words, self._first_row, self._row_count)
+        if self._first_row % GROUP_ROWS or row_groups.spare_rows(words, self._row_count).any():
             words = self._moved_to("cpu")._words
         return words
 

@@ -32,6 +32,11 @@ def spare_rows(words: NDArray[np.uint32], rows: int) -> NDArray[np.uint32]:
     return words[rows // GROUP_ROWS :, :, rows % GROUP_ROWS :]
 
 
+def holding(words: NDArray[np.uint32], first: int, count: int) -> NDArray[np.uint32]:
+    """The groups that hold `count` rows from number `first` on."""
+    return words[first // GROUP_ROWS : -(-(first + count) // GROUP_ROWS)]
+
+
 def copy_rows(source: Any, start: int, target: Any, first: int, count: int) -> None:
     """Copies `count` rows from number `start` on, to those from number `first` on."""
     # Between two of these cuts, rows are neighbours on both sides, in one group after another.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tilegemm._arrays import row_groups
 from tilegemm._tilegemm import GROUP_ROWS
 
 if TYPE_CHECKING:
@@ -27,9 +28,10 @@ def is_possible(weights: QuantizedMatrix) -> NDArray[np.bool_]:
     of a block is from 1 to √32 times its largest value.
     """
     format = weights._format
-    group, lane = divmod(weights._first_row, GROUP_ROWS)
+    lane = weights._first_row % GROUP_ROWS
     end = lane + weights._row_count
-    headers = weights._words[group : group + -(-end // GROUP_ROWS), :: format.block_words]
+    groups = row_groups.holding(weights._words, weights._first_row, weights._row_count)
+    headers = groups[:, :: format.block_words]
     by_row = headers.transpose(0, 2, 1).reshape(len(headers) * GROUP_ROWS, headers.shape[1])
     bits: Any = np.ascontiguousarray(by_row[lane:end]).view(f"u{format.scale_dtype.itemsize}")
     scales = bits[:, :: 2 if format.has_offsets else 1] & (np.iinfo(bits.dtype).max >> 1)

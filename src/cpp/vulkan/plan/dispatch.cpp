@@ -168,9 +168,16 @@ Dispatch take_dispatch(const View& from, const View& rows, const View& to, const
   use(dispatch, kB, rows);
   use(dispatch, kOut, to);
   dispatch.constants[N_FITS] = dispatch.constants[OUT_ALIGNED] = false;
-  dispatch.slice_depth = first_group * size[kN];
-  dispatch.size[kK] = groups * size[kN];
-  dispatch.items_of_a = groups;
+  struct Named {
+    TAKE_ARGUMENTS
+  };
+  const Named named{word(size[kM]),
+                    word(size[kN]),
+                    word(size[kInnerBatch]),
+                    word(items_in(size)),
+                    word(first_group * size[kN]),
+                    word(groups * size[kN])};
+  dispatch.set_own(named).covered[kA][kInnerBatch] = groups;
   return dispatch;
 }
 

@@ -11,6 +11,11 @@ namespace tilegemm::vulkan {
 
 using uint = std::uint32_t;
 #include "lists/shader_interface.inc"
+using OwnArguments = std::array<uint, 7>;
+struct Arguments {
+  OwnArguments own;
+  LAYOUT_ARGUMENTS
+};
 static_assert(sizeof(Arguments) <= 128, "Vulkan promises only 128 bytes of push constants");
 
 #define TILEGEMM_CONSTANT_NUMBER(number, type, name, value) name = (number),
@@ -90,8 +95,26 @@ struct Dispatch {
   uint flags = 0;
   double work = 0;
   const Family* family = nullptr;  // Set for a product.
-  Index items_of_a = 0;            // Set if they are not those of the result.
+
+  // A shader that is not shaped like a product has these in place of `size` and what follows it.
+  struct Own {
+    OwnArguments arguments;
+    std::array<Extents, kRoleCount> covered;  // The part of each matrix that it touches.
+  };
+  std::optional<Own> own;
+
+  // `named` is a structure of one of the lists of arguments. Each matrix starts out covering
+  // `size`.
+  template <class Named>
+  Own& set_own(const Named& named) {
+    own = Own{std::bit_cast<OwnArguments>(named), {}};
+    own->covered.fill(size);
+    return *own;
+  }
+  [[nodiscard]] const Extents& covered(Role role) const { return own ? own->covered[role] : size; }
 };
+
+constexpr uint word(Index value) { return static_cast<uint>(value); }
 
 // If not, quads are better spread out. Elements narrower than a word never are, because
 // neighbouring threads would contend for it.

@@ -42,6 +42,11 @@ class Decoded {
     return copy_ && !family.reads_weights ? *copy_ : problem_;
   }
 
+  // Call this when the problem itself has been transposed.
+  void transpose() {
+    if (copy_) copy_->transpose();
+  }
+
   std::optional<DType> type;
 
  private:
@@ -49,8 +54,7 @@ class Decoded {
   std::optional<Problem> copy_;
 };
 
-const Family* choose_family(const Problem& problem, const Gpu& gpu, std::string_view forced) {
-  const Decoded decoded(problem, gpu);
+const Family* choose_family(const Decoded& decoded, const Gpu& gpu, std::string_view forced) {
   const auto passes = [&](const Family* family, auto test) {
     return test == nullptr || test(decoded.seen_by(*family), gpu);
   };
@@ -105,11 +109,13 @@ bool should_mirror(const Problem& problem, const Gpu& gpu, const Plan& plan) {
 Plan make_plan(Problem& problem, const Gpu& gpu, std::string_view forced_family) {
   require_type(gpu, problem.accumulator);
   Plan plan;
-  if (problem.k > 0) plan.family = choose_family(problem, gpu, forced_family);
-  if ((plan.family != nullptr ? plan.family->transposes : out_is_transposed)(problem))
+  Decoded decoded(problem, gpu);
+  if (problem.k > 0) plan.family = choose_family(decoded, gpu, forced_family);
+  if ((plan.family != nullptr ? plan.family->transposes : out_is_transposed)(problem)) {
     problem.transpose();
+    decoded.transpose();
+  }
   if (plan.family != nullptr) {
-    const Decoded decoded(problem, gpu);
     if (!plan.family->reads_weights) plan.decodes_to = decoded.type;
     plan.family->fill_plan(decoded.seen_by(*plan.family), gpu, plan);
     if (would_round_integers(problem, plan)) {

@@ -65,10 +65,12 @@ void record(Device& device, const Dispatch& special, const Buffer* partial_sums)
   if (!algorithm) algorithm = device.pipelines.get(dispatch.shader, dispatch.constants);
 
   const Extents& size = dispatch.size;
-  const auto word = [](Index value) { return static_cast<uint>(value); };
-  Arguments arguments{
+  struct {
+    PRODUCT_ARGUMENTS
+  } product{
       word(size[kM]),          word(size[kN]),       word(size[kK]), word(dispatch.slice_depth),
       word(size[kInnerBatch]), word(items_in(size)), dispatch.flags};
+  Arguments arguments{};
   Extras extras = device.extras;
   const std::array layouts{&arguments.a,     &arguments.b,           &arguments.c,
                            &arguments.bias,  &extras.layouts.alphas, &extras.layouts.gate,
@@ -78,11 +80,11 @@ void record(Device& device, const Dispatch& special, const Buffer* partial_sums)
   for (const Role role : kRoles) {
     const View* view = dispatch.views[role];
     if (view == nullptr) continue;
-    Extents covered = size;
-    if (role == kA && dispatch.items_of_a != 0) covered[kInnerBatch] = dispatch.items_of_a;
-    *layouts[role] = has_blocks(view->type) ? bind_weights(*view, size, ranges, arguments.flags)
-                                            : bind_matrix(*view, covered, role, ranges);
+    *layouts[role] = has_blocks(view->type)
+                         ? bind_weights(*view, size, ranges, product.flags)
+                         : bind_matrix(*view, dispatch.covered(role), role, ranges);
   }
+  arguments.own = dispatch.own ? dispatch.own->arguments : std::bit_cast<OwnArguments>(product);
   if (dispatch.views[kAlpha] != nullptr || dispatch.views[kGate] != nullptr)
     set_extras(device, extras);
   if (partial_sums != nullptr) {
