@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from backends import CPU_BACKENDS, GPU_BACKENDS
+from backends import CPU_BACKENDS, GPU_BACKENDS, Backend
 
 import tilegemm as tg
 from tilegemm import _tilegemm
@@ -37,6 +37,13 @@ def gpu(request):
 def device(request):
     """Each back end, with the planner's own choice of kernel."""
     return request.param
+
+
+@pytest.fixture(params=[*CPU_BACKENDS, Backend("vulkan", "")], ids=lambda b: str(b).rstrip("-"))
+def layers_device(request):
+    """Where tilegemm.nn runs: each CPU instruction set, and the GPU."""
+    for backend in _using(request.param):
+        yield backend.device
 
 
 @pytest.fixture

@@ -1,14 +1,6 @@
 // Where every kernel's sums go: into the partial sums, or through the epilogue into the result.
 
-#define NAME(name) c_##name
-#define BINDING 2
-#define TYPE C_TYPE
-#include "common/reader.glsl"
-
-#define NAME(name) bias_##name
-#define BINDING 3
-#define TYPE BIAS_TYPE
-#include "common/reader.glsl"
+#include "common/addends.glsl"
 
 #define NAME(name) alphas_##name
 #define BINDING 4

@@ -40,7 +40,10 @@
   ROW(51, bool, LANES_RUN_ALONG_K, true) ROW(52, bool, PAIRS_TAKE_TURNS, true)                    \
   ROW(53, bool, KNOWS_LANES, false)                                                               \
   ROW(54, bool, ROUNDS_WEIGHTS, false) /* To the element type, for precision="fast". */           \
-  ROW(55, bool, TURNS, false) /* Whether a copy reads along the result's columns. */
+  ROW(55, bool, TURNS, false) /* Whether a copy reads along the result's columns. */              \
+  ROW(56, uint, HEAD_SIZE, 64) ROW(57, uint, VALUE_SIZE, 64) ROW(58, bool, C_ALIGNED, false)      \
+  ROW(59, bool, CENTRES, false)     /* Whether a norm subtracts the mean. */                      \
+  ROW(60, bool, INTERLEAVED, false) /* Whether RoPE's pairs are neighbours. */
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;
@@ -73,6 +76,12 @@ const uint K_THREADS_UNIT = 64;
 #define PRODUCT_ARGUMENTS uint m, n, k, slice_depth, inner_items, items, flags;
 // Only `bound_rows` rows of `a` are bound, from number `first_bound_row` on.
 #define TAKE_ARGUMENTS uint m, n, inner_items, items, first_bound_row, bound_rows, unused;
+// `m` queries meet `k` keys, of which the first query sees `first_end`, and each later one one more.
+// `inner_items` counts heads of queries.
+#define ATTENTION_ARGUMENTS uint m, k, inner_items, group_heads, flags; int first_end; float scale;
+#define NORM_ARGUMENTS uint m, n, inner_items; float epsilon; uint unused[3];
+// The last two are 64 bits each, low word first. RowWork in core/layers.hpp says what they mean.
+#define ROPE_ARGUMENTS uint m, n, inner_items, slowdown[2], first_position[2];
 #define LAYOUT_ARGUMENTS Layout a, b, c, bias, result;
 
 // What the push constants have no room for. It follows alpha and beta in a buffer.

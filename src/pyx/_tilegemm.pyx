@@ -4,6 +4,7 @@
 """The one crossing between Python and C++."""
 
 cimport numpy as cnp
+from cpython.unicode cimport PyUnicode_AsUTF8
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 from libcpp.memory cimport shared_ptr
@@ -13,7 +14,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 cimport native
-from native cimport Array, Call, DType, Index, Kind, Role, info_of
+from native cimport Array, Call, DType, Index, Kind, LayerCall, Role, RowOperation, info_of
 
 if not native.is_in_main_interpreter():
     raise ImportError(
@@ -40,5 +41,6 @@ include "arguments.pxi"
 include "scalars.pxi"
 include "host_results.pxi"
 include "gemm.pxi"
+include "layers.pxi"
 include "accelerate.pxi"
 include "machines.pxi"

@@ -117,13 +117,7 @@ cdef object evaluate(
     if only_explains:
         return describe_plan(call) | {"dtype": result_type}
 
-    if out is None and call.result_device != native.kCpu:
-        out = new_device_array(call.out, call.result_device, False)
-    elif out is None:
-        out = new_host_array(call.out, result_type, call.result_bytes)
-        call.out.address = <Index>cnp.PyArray_DATA(<cnp.ndarray>out)
-    elif not cnp.PyArray_Check(out) and not isinstance(out, DeviceView):
-        torch_tensors.note_write(out)
+    out = ready_for_writing(out, call.out, result_type, call.result_device, call.result_bytes)
     # Letting go of the interpreter's lock would cost a brief call more than it frees.
     if native.is_brief(call):
         native.gemm(call)
@@ -134,6 +128,18 @@ cdef object evaluate(
             native.gemm(call)
     is_scalar = call.out.ndim == 0 and not call.has_out and call.result_device == native.kCpu
     return out[()] if is_scalar else out
+
+
+cdef inline object ready_for_writing(out, Array& layout, cnp.dtype dtype, int device, Index size):
+    """Gives `out`, or else a new array, whose memory `layout` then describes."""
+    if out is None and device != native.kCpu:
+        return new_device_array(layout, device, False)
+    if out is None:
+        out = new_host_array(layout, dtype, size)
+        layout.address = <Index>cnp.PyArray_DATA(<cnp.ndarray>out)
+    elif not cnp.PyArray_Check(out) and not isinstance(out, DeviceView):
+        torch_tensors.note_write(out)
+    return out
 
 
 cdef dict describe_plan(Call& call):

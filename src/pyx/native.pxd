@@ -39,6 +39,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
 
     cdef enum Role:
         kC, kBias, kAlpha, kGate
+        kQueries, kKeys, kValues, kMask, kRows, kWeight, kShift, kPositions
 
     cdef cppclass DTypeInfo:
         const char* name
@@ -132,6 +133,28 @@ cdef extern from "api/api.hpp" namespace "tilegemm::api" nogil:
     void from_gguf(const Array&, const Array&) except +raise_in_python
     void to_gguf(const Array&, const Array&) except +raise_in_python
     shared_ptr[void] allocate(Array&, int, cbool) except +raise_in_python
+
+
+cdef extern from "core/layers.hpp" namespace "tilegemm" nogil:
+    cdef enum class RowOperation(uint8_t):
+        RmsNorm, LayerNorm, Rope, InterleavedRope
+
+
+cdef extern from "api/layers.hpp" namespace "tilegemm::api" nogil:
+    cdef cppclass LayerCall:
+        Array[4] inputs
+        const char* names[4]
+        Array out
+        cbool has_out, is_causal
+        optional[RowOperation] row_operation
+        optional[double] scale
+        double epsilon, base
+        Index first_position, result_bytes
+        int device
+
+    void prepare_layer "tilegemm::api::prepare"(LayerCall&) except +raise_in_python
+    cbool is_brief_layer "tilegemm::api::is_brief"(const LayerCall&)
+    void run_layer "tilegemm::api::run"(LayerCall&) except +raise_in_python
 
 
 cdef extern from "numpy_loops.hpp" namespace "tilegemm::bridge":

@@ -1,6 +1,6 @@
 """A matrix multiply for every numeric type, on any CPU and any Vulkan GPU."""
 
-from tilegemm import _startup
+from tilegemm import _startup, nn
 from tilegemm._accelerate import Acceleration, accelerate
 from tilegemm._arrays.device_array import DeviceArray, empty, zeros
 from tilegemm._arrays.packed import PackedMatrix, pack
@@ -38,6 +38,7 @@ __all__ = [
     "get_num_threads",
     "load_gguf",
     "matmul",
+    "nn",
     "pack",
     "quantize",
     "set_num_threads",

@@ -9,7 +9,8 @@ from tilegemm._arrays.device_array import DeviceArray
 from tilegemm._arrays.formats import Format
 from tilegemm._devices import Device
 
-_Operand: TypeAlias = ArrayLike | DeviceArray | Weights
+_Array: TypeAlias = ArrayLike | DeviceArray
+_Operand: TypeAlias = _Array | Weights
 _Out = TypeVar("_Out", bound=NDArray[Any] | DeviceArray)
 _Inexact = TypeVar("_Inexact", np.float16, np.float32, np.float64, np.complex64, np.complex128)
 
@@ -28,6 +29,34 @@ class _Options(TypedDict, total=False):
     device: str | Device | None
     precision: Literal["full", "fast"]
 
+def attention(
+    q: _Array,
+    k: _Array,
+    v: _Array,
+    *,
+    causal: bool = False,
+    mask: _Array | None = None,
+    scale: float | None = None,
+    out: Any = None,
+) -> Any: ...
+def rms_norm(
+    x: _Array, weight: _Array | None = None, *, eps: float = 1e-5, out: Any = None
+) -> Any: ...
+def layer_norm(
+    x: _Array,
+    weight: _Array | None = None,
+    bias: _Array | None = None,
+    *,
+    eps: float = 1e-5,
+    out: Any = None,
+) -> Any: ...
+def rope(
+    x: _Array, positions: _Array, *, base: float = 10000, interleaved: bool = False, out: Any = None
+) -> Any: ...
+def set_openmp(parallel: int, thread_number: int) -> None: ...
+def linear(
+    x: Any, weights: Weights, bias: Any, dtype: DTypeLike, precision: str, team_size: int
+) -> NDArray[Any]: ...
 @overload
 def gemm(
     a: _Operand,

@@ -1,4 +1,6 @@
 // Making arrays, and copying between them.
+#include <utility>
+
 #include "api/api.hpp"
 #include "api/rules.hpp"
 #include "core/errors.hpp"
@@ -65,6 +67,44 @@ std::shared_ptr<void> allocate(Array& array, int device, bool zeroed) {
   const std::shared_ptr<DeviceMemory> memory = vulkan::allocate(device, bytes, zeroed);
   array.address = 0;
   array.memory = memory.get();
+  return memory;
+}
+
+std::string name_of_device(int device) {
+  return device == kCpu ? "cpu" : "vulkan:" + std::to_string(device);
+}
+
+void join_home(int& home, const Array& array, const char* name) {
+  const int device = array.device();
+  if (device != kCpu && home != kCpu && device != home) {
+    throw ValueError(std::string(name) + " is on " + name_of_device(device) +
+                     " but another argument is on " + name_of_device(home) +
+                     "; move one with to_device");
+  }
+  home = std::max(home, device);
+}
+
+Array distinct_part(Array array) {
+  for (int axis = 0; axis < array.ndim; ++axis) {
+    if (array.strides[axis] == 0) array.shape[axis] = lesser(array.shape[axis], 1);
+  }
+  return array;
+}
+
+std::shared_ptr<void> move_to_dense_copy(Array& array, int device) {
+  const Array original = array;
+  std::shared_ptr<void> memory = allocate(array, device);
+  copy(original, array);
+  return memory;
+}
+
+std::shared_ptr<void> move_to_compact_copy(Array& array, int device) {
+  const Array original = std::exchange(array, distinct_part(array));
+  std::shared_ptr<void> memory = move_to_dense_copy(array, device);
+  for (int axis = 0; axis < array.ndim; ++axis) {
+    array.shape[axis] = original.shape[axis];
+    if (original.strides[axis] == 0) array.strides[axis] = 0;
+  }
   return memory;
 }
 

@@ -8,39 +8,19 @@
 namespace tilegemm::api {
 namespace {
 
-std::string name_of_device(int device) {
-  return device == kCpu ? "cpu" : "vulkan:" + std::to_string(device);
-}
-
 // The GPU that holds the call's device arrays, or kCpu if it has none.
 int home_of(const Call& call) {
   int home = kCpu;
   for (const Role role : kRoles) {
-    const int device = call.array(role).device();
-    if (device != kCpu && home != kCpu && device != home) {
-      throw ValueError(argument_name(role, false) + " is on " + name_of_device(device) +
-                       " but another argument is on " + name_of_device(home) +
-                       "; move one with to_device");
-    }
-    home = std::max(home, device);
+    const Array& array = call.array(role);
+    if (array.memory != nullptr) join_home(home, array, argument_name(role, false).c_str());
   }
   return home;
 }
 
-// Replaces an array with a dense copy on the host, which lasts as long as the result.
-std::shared_ptr<void> move_to_dense_copy(Array& array) {
-  const Array original = array;
-  std::shared_ptr<void> memory = allocate(array, kCpu);
-  copy(original, array);
-  return memory;
-}
-
 void require_values_fit(const Array& input, DType accumulator, Role role) {
   if (is_floating(input.type) != is_floating(accumulator) || holds(accumulator, input.type)) return;
-  Array distinct = input;
-  for (int axis = 0; axis < input.ndim; ++axis) {
-    if (input.strides[axis] == 0) distinct.shape[axis] = lesser(input.shape[axis], 1);
-  }
+  Array distinct = distinct_part(input);
   const auto downloaded = input.device() != kCpu ? move_to_dense_copy(distinct) : nullptr;
   Copy values;
   normalise(distinct, distinct, values);

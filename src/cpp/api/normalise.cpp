@@ -12,19 +12,6 @@ namespace {
 
 constexpr Array kAbsent{};
 
-struct Axis {
-  Index extent = 1;
-  Index stride = 0;
-};
-
-// Counts axes from the last, as broadcasting does. One that is missing or has a single element
-// repeats.
-Axis axis_from_end(const Array& array, int back) {
-  const int axis = array.ndim - 1 - back;
-  if (axis < 0 || array.shape[axis] == 1) return {};
-  return {array.shape[axis], array.strides[axis]};
-}
-
 // An operand's matrix axes: the one that is summed over, and the other, which a vector lacks.
 struct OperandAxes {
   Axis summed;
@@ -70,22 +57,6 @@ void find_product_shape(const Call& call, Array& product) {
   }
 }
 
-// Whether `from` broadcasts to `to` without stretching any of the last `fixed` axes.
-bool broadcasts(const Array& from, const Array& to, int fixed = 0) {
-  if (from.ndim > to.ndim) return false;
-  for (int back = 0; back < from.ndim; ++back) {
-    const Index extent = from.shape[from.ndim - 1 - back];
-    if (extent != to.shape[to.ndim - 1 - back] && (extent != 1 || back < fixed)) return false;
-  }
-  return true;
-}
-
-[[noreturn]] void reject_shape(const std::string& name, const Array& array, const char* rule,
-                               const Array& result) {
-  throw ValueError(name + " has shape " + array.shape_text() + " but must " + rule + " " +
-                   result.shape_text());
-}
-
 // As in NumPy, the batch axes of the product broadcast to those of `out`.
 void check_out(const Call& call) {
   const Array& out = call.out;
@@ -96,10 +67,7 @@ void check_out(const Call& call) {
   if (gains_a_transpose || !broadcasts(product, out, fixed)) {
     reject_shape("out", out, "have the result's shape,", product);
   }
-  if (overlaps_itself(out)) {
-    throw ValueError("out overlaps itself: shape " + out.shape_text() + " with strides " +
-                     out.text_of(out.strides));
-  }
+  require_distinct_elements(out);
 }
 
 // Lays arrays that broadcast to the last of them out as a batch of matrices.
@@ -128,6 +96,21 @@ void normalise_elementwise(const std::array<const Array*, Count>& arrays, Batch<
 }
 
 }  // namespace
+
+bool broadcasts(const Array& from, const Array& to, int fixed) {
+  if (from.ndim > to.ndim) return false;
+  for (int back = 0; back < from.ndim; ++back) {
+    const Index extent = from.shape[from.ndim - 1 - back];
+    if (extent != to.shape[to.ndim - 1 - back] && (extent != 1 || back < fixed)) return false;
+  }
+  return true;
+}
+
+void reject_shape(const std::string& name, const Array& array, const char* rule,
+                  const Array& result) {
+  throw ValueError(name + " has shape " + array.shape_text() + " but must " + rule + " " +
+                   result.shape_text());
+}
 
 Index check_product_shape(Call& call) {
   call.has_out ? check_out(call) : find_product_shape(call, call.out);

@@ -91,6 +91,22 @@ class CollisionSearch {
   Index tries_left_;
 };
 
+bool overlaps_itself(const Array& array) {
+  const ByteRange range = byte_range(array);
+  if (range.begin == range.end || axes_nest(array)) return false;
+  return array.size() * size_of(array.type) > range.end - range.begin ||
+         CollisionSearch(array).finds_one();
+}
+
+}  // namespace
+
+void require_distinct_elements(const Array& out) {
+  if (overlaps_itself(out)) {
+    throw ValueError("out overlaps itself: shape " + out.shape_text() + " with strides " +
+                     out.text_of(out.strides));
+  }
+}
+
 bool same_elements(const Array& x, const Array& y) {
   if (x.address != y.address || x.ndim != y.ndim || size_of(x.type) != size_of(y.type)) {
     return false;
@@ -100,15 +116,6 @@ bool same_elements(const Array& x, const Array& y) {
     if (x.shape[axis] > 1 && x.strides[axis] != y.strides[axis]) return false;
   }
   return true;
-}
-
-}  // namespace
-
-bool overlaps_itself(const Array& array) {
-  const ByteRange range = byte_range(array);
-  if (range.begin == range.end || axes_nest(array)) return false;
-  return array.size() * size_of(array.type) > range.end - range.begin ||
-         CollisionSearch(array).finds_one();
 }
 
 bool may_overlap(const Array& x, const Array& y) {

@@ -96,10 +96,7 @@ double estimate_seconds(Problem problem) {
 
 Index panel_cols(DType type) {
   const DType plain = is_complex(type) ? type : size_of(type) > 4 ? DType::F64 : DType::F32;
-  const auto is_plain = [&](const Kernel* kernel) {
-    return kernel->element == plain && !kernel->accepts.is_for_weights();
-  };
-  return (*std::ranges::find_if(machine().kernels, is_plain))->panel_width();
+  return plain_kernel(plain).panel_width();
 }
 
 double measure_peak() {

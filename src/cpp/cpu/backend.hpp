@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/explanation.hpp"
-#include "core/problem.hpp"
+#include "core/layers.hpp"
 #include "cpu/plan/tiny.hpp"
 
 namespace tilegemm::cpu {
@@ -19,6 +19,9 @@ bool multiply_if_tiny(const TinyProduct& product, Index items, const std::array<
 void copy(const Copy& copy);
 void take(const Take& take);
 void mirror(const Copy& copy);  // For a copy that `mirrors`.
+
+void attend(const Attention& attention);
+void transform_rows(const RowWork& work);
 
 // The sums are matrix `kA` of the batch.
 void apply_epilogue(const Batch<kRoleCount>& batch, const Epilogue& epilogue);

@@ -93,4 +93,10 @@ const Machine& machine() {
   return selected;
 }
 
+const Kernel& plain_kernel(DType element) {
+  return **std::ranges::find_if(machine().kernels, [&](const Kernel* kernel) {
+    return kernel->element == element && !kernel->accepts.is_for_weights();
+  });
+}
+
 }  // namespace tilegemm::cpu

@@ -25,4 +25,7 @@ void select_instruction_set(const std::string& name);
 
 const Machine& machine();
 
+// The kernel that takes every problem of a floating type.
+const Kernel& plain_kernel(DType element);
+
 }  // namespace tilegemm::cpu

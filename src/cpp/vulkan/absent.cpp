@@ -23,6 +23,9 @@ void copy(int /*device*/, const Copy& /*copy*/) { refuse(); }
 Explanation explain(int /*device*/, Problem& /*problem*/) { refuse(); }
 int faster_device(const Problem& /*problem*/, double /*cpu_seconds*/) { return -1; }
 void take(int /*device*/, const Take& /*take*/) { refuse(); }
+void attend(int /*device*/, const Attention& /*attention*/) { refuse(); }
+void transform_rows(int /*device*/, const RowWork& /*work*/) { refuse(); }
+Index longest_row(int /*device*/) { refuse(); }
 std::vector<std::pair<std::string, std::string>> finish_pipelines() { return {}; }
 void synchronize() {}
 void force(const std::string& /*family*/, std::optional<Tile> /*tile*/) {}

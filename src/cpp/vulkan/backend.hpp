@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/explanation.hpp"
+#include "core/layers.hpp"
 #include "vulkan/plan/profile.hpp"
 
 namespace tilegemm::vulkan {
@@ -26,6 +27,11 @@ void release_memory(int device);
 [[nodiscard]] bool multiply(int device, Problem& problem);
 void copy(int device, const Copy& copy);
 void take(int device, const Take& take);
+
+// These take only matrices on the device, whose rows span at most `longest_row` bytes.
+void attend(int device, const Attention& attention);
+void transform_rows(int device, const RowWork& work);
+Index longest_row(int device);
 
 Explanation explain(int device, Problem& problem);
 

@@ -42,6 +42,11 @@ class Activations {
     }
   }
 
+  // exp(-z) for z from zero up, or zero where that would be subnormal. NaN stays.
+  TILEGEMM_INLINE static Vector decay(Vector z) {
+    return z > all(kSingle ? 87 : 708) ? Vector{} : lifted_decay<0>({z, Vector{}});
+  }
+
  private:
   static constexpr bool kSingle = sizeof(T) == 4;
   using Word = std::conditional_t<kSingle, std::uint32_t, std::uint64_t>;
@@ -94,14 +99,15 @@ class Activations {
     return {product.high, Isa::multiply_add(x.low, y, product.low)};
   }
 
-  // kLift * exp(-z), for z from zero up to where the tails are cut off.
+  // 2^LiftBits * exp(-z), for z from zero up to where the tails are cut off.
+  template <int LiftBits = kLiftBits>
   TILEGEMM_INLINE static Vector lifted_decay(Wide z) {
     // ln 2, with a first part short enough that its multiples are exact.
     constexpr double kLn2High = kSingle ? 0x1.62e4p-1 : 0x1.62e42feep-1;
     constexpr double kLn2Low = kSingle ? 1.4286068203094173e-06 : 1.9082149292705877e-10;
     // Adding this rounds to an integer, and leaves that integer's biased exponent in the low bits.
     constexpr double kRounder = 1.5 * static_cast<double>(Word{1} << kMantissaBits) +
-                                (std::numeric_limits<T>::max_exponent - 1 + kLiftBits);
+                                (std::numeric_limits<T>::max_exponent - 1 + LiftBits);
     const Vector shifted = Isa::multiply_add(z.high, all(-1.4426950408889634), all(kRounder));
     const Vector power = shifted - all(kRounder);
     const Vector rest = Isa::multiply_add(power, all(kLn2High), z.high) +

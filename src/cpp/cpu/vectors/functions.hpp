@@ -59,6 +59,8 @@ constexpr bool suits_transposer(Index lines, Index element_size, Index group_str
          (lines > 1 && element_size >= 4 && group_stride == lines * element_size);
 }
 
+struct LayerFunctions;
+
 struct VectorFunctions {
   // A small type converts only to itself, and to the type that it counts as.
   RowFunction (*converter)(DType from, DType to);
@@ -74,6 +76,7 @@ struct VectorFunctions {
   // The exponent field of the smallest bfloat16 that is not zero, or 255. `cols` counts pairs.
   int (*least_exponent)(const RowSpan& span);
   const SumFunctions& (*sum_functions)(DType accumulator);
+  const LayerFunctions* layers;
   // Runs `steps` rounds of independent float32 multiply-adds and returns how many it did.
   Index (*spin_multiply_adds)(Index steps);
   // Reads a multiple of 1 KiB as fast as it can, and returns `bytes`.

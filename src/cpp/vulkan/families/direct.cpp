@@ -45,7 +45,8 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   // One row leaves registers for several runs of loads in flight, if a thread has that many.
   const Index runs = run > 4 && problem.k / (slices * k_threads * run) % 4 == 0 ? 4 : 2;
   plan.shader = {"direct", problem.accumulator, problem.accumulator};
-  plan.set_tile({rows, 4, greater(unrolled, run * (rows == 1 ? runs : 1)), rows, 4, 1}, threads);
+  set_tile(plan.constants, {rows, 4, greater(unrolled, run * (rows == 1 ? runs : 1)), rows, 4, 1},
+           threads);
   plan.constants[K_THREADS] = k_threads;
   plan.constants[RUN_LENGTH] = run;
   plan.speed = 0.25;

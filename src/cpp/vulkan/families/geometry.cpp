@@ -38,7 +38,7 @@ void choose_tile(const Problem& problem, const Gpu& gpu, std::span<const TimedTi
       }
       if (time >= least) continue;
       least = time;
-      plan.set_tile(tile, *threads);
+      set_tile(plan.constants, tile, *threads);
       split_depth(problem, slices, limits.longest_run, tile.k, plan);
     }
   }

@@ -28,7 +28,8 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   const Index slices = std::clamp(
       lesser(threads_to_fill / (parts * k_threads), steps / (8 * k_threads)), Index{1}, kMaxSlices);
   plan.shader = {"weights", DType::F32, DType::F32};
-  plan.set_tile({rows, 4, kStepLength, rows, 4, 1}, greater(k_threads * kGroupParts, 64));
+  set_tile(plan.constants, {rows, 4, kStepLength, rows, 4, 1},
+           greater(k_threads * kGroupParts, 64));
   plan.constants[K_THREADS] = k_threads;
   plan.constants[RUN_LENGTH] = 8;
   plan.speed = 0.25;

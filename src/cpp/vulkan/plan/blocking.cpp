@@ -7,9 +7,6 @@
 namespace tilegemm::vulkan {
 namespace {
 
-// Shaders index with 32 bits.
-constexpr Index kMaxIndex = Index{1} << 30;
-
 // The limits on memory, which hold for any operation.
 class Blocker {
  public:
@@ -17,14 +14,6 @@ class Blocker {
 
   // A matrix `has_dense_copy` if its blocks pass through a buffer of their own.
   void add(const View& view, bool has_dense_copy) { views_[count_++] = {view, has_dense_copy}; }
-
-  // A bound range is rounded outwards at both ends.
-  [[nodiscard]] Index range() const {
-    return lesser(gpu_.buffer_range, 2 * kMaxIndex) - 2 * kBufferAlignment;
-  }
-  [[nodiscard]] Index temporary_bytes() const {
-    return std::min({range(), gpu_.max_allocation, gpu_.memory_bytes / 8, 256 * kMiB});
-  }
 
   [[nodiscard]] std::optional<Axis> axis_past_memory() const {
     for (const Axis axis : kAxes) {
@@ -35,8 +24,9 @@ class Blocker {
         if (const auto axis = axis_past_weight_limits(view)) return axis;
         continue;
       }
-      if (!view.is_on_host() && view.span(block).size() > range()) return widest_axis(view);
-      if (has_dense_copy && view.dense_size(block) > temporary_bytes())
+      if (!view.is_on_host() && view.span(block).size() > gpu_.binding_bytes())
+        return widest_axis(view);
+      if (has_dense_copy && view.dense_size(block) > gpu_.temporary_bytes())
         return axis_to_copy_less(view);
     }
     return std::nullopt;
@@ -72,7 +62,7 @@ class Blocker {
     constexpr Index kMostRowWords = (Index{1} << 32) / ROW_WORDS_UNIT;
     const WeightRange touched = WeightRange::at_most(view, block);
     const Index row_words = view.is_on_host() ? touched.words : view.weights->row_words;
-    const Index room = view.is_on_host() ? temporary_bytes() : range();
+    const Index room = view.is_on_host() ? gpu_.temporary_bytes() : gpu_.binding_bytes();
     // Where a group alone would leave no room, fewer rows cannot help.
     if (touched.cols > kPitch || touched.words * kLineBytes > room / 4) return view.minor_axis();
     const bool fits = touched.rows <= kPitch && touched.bytes(row_words) <= room &&
@@ -118,7 +108,7 @@ std::optional<Axis> axis_past_product_limits(const Problem& problem, const Gpu& 
     if (items_in(block) * plan.slices > gpu.max_workgroups_yz) return less_work();
   }
   const Index partial_bytes = plan.slices * quads_in(block) * 4 * size_of(problem.accumulator);
-  if (plan.needs_partial_sums(problem.k) && partial_bytes > blocker.temporary_bytes())
+  if (plan.needs_partial_sums(problem.k) && partial_bytes > gpu.temporary_bytes())
     return less_work();
   if (work_of(plan, block) > gpu.work_limit()) return less_work();
 

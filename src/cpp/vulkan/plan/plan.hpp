@@ -25,6 +25,12 @@ inline constexpr std::array kDefaultConstants{uint{128},
                                               SHADER_CONSTANTS(TILEGEMM_CONSTANT_DEFAULT)};
 using Constants = std::remove_const_t<decltype(kDefaultConstants)>;
 
+inline void set_tile(Constants& constants, const Tile& tile, Index threads) {
+  const std::array values{threads,     tile.m,      tile.n,      tile.k,
+                          tile.part_m, tile.part_n, tile.stages, tile.k_threads};
+  std::ranges::copy(values, constants.begin());
+}
+
 // A file in shaders/, and one of the variants that it declares.
 struct Shader {
   std::string_view name;
@@ -60,11 +66,6 @@ struct Plan {
   Extents block{};
 
   [[nodiscard]] Index constant(Constant name) const { return constants[name]; }
-  void set_tile(const Tile& tile, Index threads) {
-    const std::array values{threads,     tile.m,      tile.n,      tile.k,
-                            tile.part_m, tile.part_n, tile.stages, tile.k_threads};
-    std::ranges::copy(values, constants.begin());
-  }
   // The type and order of axes of the dense copy that the device makes of each block, if it makes
   // one.
   [[nodiscard]] std::optional<View> copy_of(const View& view, Role role) const {

@@ -127,7 +127,7 @@ Plan make_plan(Problem& problem, const Gpu& gpu, std::string_view forced_family)
     plan.mirrors = should_mirror(problem, gpu, plan);
   } else {
     plan.shader = {"finish", problem.accumulator, problem.accumulator};
-    plan.set_tile({1, 4, 4, 1, 4, 1}, plan.constant(THREADS));
+    set_tile(plan.constants, {1, 4, 4, 1, 4, 1}, plan.constant(THREADS));
     plan.speed = 0.25;
   }
   for (const Role role : {kA, kB}) plan.realigns[role] = should_realign(problem, gpu, plan, role);

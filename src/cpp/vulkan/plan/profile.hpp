@@ -73,7 +73,15 @@ struct Profile {
       {{16, 128, 128, 16, 32, 2, 4}, 105, 0.14, 114},
       {{16, 64, 128, 16, 32, 2, 4}, 100, 0.08, 82},
   };
-  double bytes_per_nanosecond = 21;  // From memory, for each unit.
+  // For attention: rows by keys, and a thread's part of them. The first that fits is used. These
+  // follow from the size of shared memory, and have not been timed.
+  std::vector<Tile> attention_tiles{{32, 32, 0, 4, 2}, {16, 32, 0, 2, 2}, {8, 32, 0, 2, 1},
+                                    {4, 32, 0, 1, 1},  {8, 16, 0, 1, 1},  {4, 16, 0, 1, 1},
+                                    {4, 8, 0, 1, 1}};
+  // The same on matrix units, counted in fragments.
+  std::vector<Tile> coopmat_attention_tiles{{4, 4}, {2, 4}, {1, 4}, {2, 2}, {1, 2}};
+  Index most_attention_fragments = 32;  // Of queries and sums, in one subgroup's registers.
+  double bytes_per_nanosecond = 21;     // From memory, for each unit.
 
   // What it costs to add slices of K up: a dispatch, and for each unit a time for each sum.
   double finish_nanoseconds = 4000;
@@ -102,6 +110,8 @@ struct Profile {
 // No call that has to wait for any device takes less than this.
 inline constexpr double kRoundTripSeconds = 100e-6;
 
+inline constexpr Index kMaxIndex = Index{1} << 30;
+
 // All that the planner knows about a device.
 struct Gpu : Description {
   Profile profile;
@@ -115,6 +125,17 @@ struct Gpu : Description {
     // Larger tiles would take it many seconds to compile.
     profile.fragments_tiles = profile.split_fragments_tiles = profile.quantised_fragments_tiles = {
         {{32, 128, 64, 32, 32, 2}, 500, 0.1, 140}, {{16, 128, 128, 16, 32, 1, 2}, 300, 0.1, 140}};
+    profile.coopmat_attention_tiles = {{2, 2}, {1, 2}};
+    profile.most_attention_fragments = 12;
+  }
+
+  // The most bytes of a matrix that one dispatch may cover. Shaders index with 32 bits, and a bound
+  // range is rounded outwards at both ends.
+  [[nodiscard]] Index binding_bytes() const {
+    return lesser(buffer_range, 2 * kMaxIndex) - 2 * kBufferAlignment;
+  }
+  [[nodiscard]] Index temporary_bytes() const {
+    return std::min({binding_bytes(), max_allocation, memory_bytes / 8, 256 * kMiB});
   }
 
   [[nodiscard]] double work_limit() const {

@@ -193,6 +193,16 @@ void take(int device, const Take& take) {
   slots().at(device).use([&](Device& open) { execute_take(open, take); });
 }
 
+void attend(int device, const Attention& attention) {
+  slots().at(device).use([&](Device& open) { execute_attention(open, attention); });
+}
+
+void transform_rows(int device, const RowWork& work) {
+  slots().at(device).use([&](Device& open) { execute_rows(open, work); });
+}
+
+Index longest_row(int device) { return slots().at(device).gpu().binding_bytes(); }
+
 Explanation explain(int device, Problem& problem) {
   const Plan plan = plan_for(slots().at(device), problem);
   Explanation explanation{

@@ -52,9 +52,11 @@ void set_scalars(Device& device, const Epilogue& epilogue);
 
 std::optional<LaneLayout> probe_lane_layout(Device& device, const Fragment& fragment);
 
-// These run a whole operation, block by block (executor.cpp).
+// These run a whole operation, block by block (executor.cpp and layers.cpp).
 void execute(Device& device, const Problem& problem, const Plan& plan);
 void execute(Device& device, const Copy& copy, const Extents& block, DType through);
 void execute_take(Device& device, const Take& take);
+void execute_attention(Device& device, const Attention& attention);
+void execute_rows(Device& device, const RowWork& work);
 
 }  // namespace tilegemm::vulkan
