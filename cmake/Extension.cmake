@@ -28,3 +28,5 @@ if(TILEGEMM_VULKAN)
   target_link_libraries(_tilegemm PRIVATE vulkan_runtime)
 endif()
 install(TARGETS _tilegemm DESTINATION tilegemm)
+# The benchmark times the very model that users read.
+install(FILES examples/llama.py DESTINATION tilegemm/_bench)

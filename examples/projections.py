@@ -5,17 +5,29 @@ import functools
 import time
 import timeit
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gpt2 import DEFAULT_MODEL, Checkpoint
+from huggingface_hub import hf_hub_download
 from rich.console import Console
 from rich.table import Table
+from safetensors.numpy import load_file
 
 import tilegemm as tg
 
 PROJECTIONS = ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")
 ROUNDS = 5
+DEFAULT_MODEL = "distilbert/distilgpt2"
+
+
+def load_tensors(model: str) -> dict[str, Any]:
+    file = "model.safetensors"
+    path = Path(model, file) if Path(model).is_dir() else hf_hub_download(model, file)
+    return {
+        name.removeprefix("transformer."): tensor.astype(np.float32, copy=False)
+        for name, tensor in load_file(path).items()
+    }
 
 
 def on_numpy(x: Any, weights: Any, bias: Any) -> Any:
@@ -34,7 +46,7 @@ def seconds_of(call: Callable[[], Any]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a Hugging Face name or a folder")
-    tensors = Checkpoint(parser.parse_args().model).tensors
+    tensors = load_tensors(parser.parse_args().model)
 
     caption = "On a GPU the weights stay there; the input and the result travel."
     table = Table("Projection", "M x N x K", "Computed by", "Error", "ms", caption=caption)

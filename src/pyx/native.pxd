@@ -178,6 +178,16 @@ cdef extern from "core/thread_pool.hpp" namespace "tilegemm" nogil:
     int thread_count()
     void set_thread_count(int)
 
+    ctypedef void* OpenMpParallel "decltype(tilegemm::OpenMp::parallel)"
+    ctypedef void* OpenMpThreadNumber "decltype(tilegemm::OpenMp::thread_number)"
+
+    cdef cppclass OpenMp:
+        OpenMpParallel parallel
+        OpenMpThreadNumber thread_number
+
+    OpenMp openmp
+    int openmp_team_size
+
 
 cdef extern from "cpu/machine.hpp" namespace "tilegemm::cpu" nogil:
     cdef cppclass CpuProfile "tilegemm::cpu::Profile":

@@ -13,10 +13,21 @@ from rich.progress import track
 
 import tilegemm
 from tilegemm import _devices, _run, _tilegemm
-from tilegemm._bench import cases, report, runner, tasks
+from tilegemm._bench import cases, layers, models, report, runner, tasks
 
-_Groups = Mapping[str, Sequence[cases.Case | tasks.Task]]
-_CPU_GROUPS: _Groups = {**cases.CPU_GROUPS, **tasks.GROUPS}
+
+def _groups(
+    on_cpu: bool, files: Sequence[Path] = ()
+) -> Mapping[str, Sequence[cases.Case | tasks.Task]]:
+    whole_models = models.tasks(files, on_cpu)
+    if on_cpu:
+        return {
+            **cases.CPU_GROUPS,
+            **tasks.GROUPS,
+            "layers": layers.CPU_TASKS,
+            "models": whole_models,
+        }
+    return {**cases.GPU_GROUPS, "layers": layers.GPU_TASKS, "models": whole_models}
 
 
 def _info(_: argparse.Namespace, console: Console) -> None:
@@ -43,12 +54,14 @@ def _info(_: argparse.Namespace, console: Console) -> None:
 def _bench(arguments: argparse.Namespace, console: Console) -> None:
     on_cpu = arguments.device == "cpu"
     device = tilegemm.devices()[0 if on_cpu else 1 + _devices.gpu_index(arguments.device)]
-    groups: _Groups = _CPU_GROUPS if on_cpu else cases.GPU_GROUPS
+    groups = _groups(on_cpu, arguments.model)
     names = arguments.group or (cases.DEFAULT_CPU_GROUPS if on_cpu else cases.DEFAULT_GPU_GROUPS)
     if unknown := [name for name in names if name not in groups]:
         raise ValueError(
             f"{device.id} has no group {unknown[0]!r}; choose from {', '.join(groups)}"
         )
+    if arguments.model and "models" not in names:
+        _parser().error("--model needs --group models")
     if arguments.rounds < 1:
         _parser().error("--rounds must be at least 1")
     if not 0 <= arguments.seconds < math.inf:
@@ -111,7 +124,16 @@ def _parser() -> argparse.ArgumentParser:
         "--group",
         action="extend",
         nargs="+",
-        help=f"on the CPU: {', '.join(_CPU_GROUPS)}; on a GPU: {', '.join(cases.GPU_GROUPS)}",
+        help=f"on the CPU: {', '.join(_groups(True))}; on a GPU: {', '.join(_groups(False))}",
+    )
+    bench.add_argument(
+        "--model",
+        type=Path,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="GGUF files of the Llama family, for the group models",
     )
     bench.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     bench.add_argument("--plot", type=Path, metavar="FILE", help="also draw the ratios here")

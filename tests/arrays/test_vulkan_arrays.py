@@ -177,7 +177,7 @@ def test_operators():
         (ValueError, lambda d: d.__setitem__(0, np.ones(3))),
         (ValueError, lambda d: tg.gemm(d, d, device="cpu")),
         (ValueError, lambda d: tg.empty(-1)),
-        (ValueError, lambda d: tg.zeros(1, device="cpu")),
+        (ValueError, lambda d: tg.zeros(1, device="auto")),
         (MemoryError, lambda d: tg.empty((2**40, 2**40))),
     ],
 )

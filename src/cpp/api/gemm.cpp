@@ -52,10 +52,14 @@ bool needs_unpacking(const Call& call, Role role, int device) {
          (device != kCpu || (role == kA && call.b.panels.cols != 0));
 }
 
-// A shader rounds only once, so a second cast on the way to `out` is a copy of its own.
+// A shader rounds only once, so a second cast on the way to `out` is a copy of its own. A float32
+// result of float32 sums has not been rounded yet.
 bool needs_temporary(const Call& call, int device) {
-  return call.has_out &&
-         (out_may_clobber_input(call) || (device != kCpu && call.out.type != call.epilogue.result));
+  const Epilogue& epilogue = call.epilogue;
+  const bool only_narrows = epilogue.accumulator == DType::F32 && epilogue.result == DType::F32 &&
+                            (call.out.type == DType::F16 || call.out.type == DType::BF16);
+  return call.has_out && (out_may_clobber_input(call) ||
+                          (device != kCpu && call.out.type != epilogue.result && !only_narrows));
 }
 
 void run(const Call& call, int device) {

@@ -188,10 +188,25 @@ class Pool {
   std::condition_variable worker_finished_;
 };
 
+// The whole team is always started, because a smaller one would make OpenMP end the other threads.
+void run_on_openmp(Job& job, int threads) {
+  std::vector<TaskSource::Range> ranges(lesser(threads, openmp_team_size));
+  job.divide(ranges);
+  auto work = [&] {
+    const Index number = openmp.thread_number();
+    if (number < std::ssize(ranges)) job.take_part(number, nullptr);
+  };
+  openmp.parallel([](void* context) { (*static_cast<decltype(work)*>(context))(); }, &work,
+                  openmp_team_size, 0);
+}
+
 // Never destroyed: workers outlive static destructors, and a forked child, which has none of the
 // threads and may hold a locked mutex, simply starts over.
 Pool* pool = new Pool;
-[[maybe_unused]] const bool kForkHandled = in_forked_child([] { pool = new Pool; });
+[[maybe_unused]] const bool kForkHandled = in_forked_child([] {
+  pool = new Pool;
+  openmp = {};  // It would wait for ever for the parent's threads.
+});
 
 }  // namespace
 
@@ -200,7 +215,11 @@ void detail::run_parallel(Index tasks, int threads, void (*work)(const void*, Ta
   Job job(tasks, work, context);
   InterruptPoller poller;
   const int helpers = static_cast<int>(lesser(threads, tasks)) - 1;
-  if (helpers <= 0 || !pool->try_run(job, helpers, poller)) job.take_part(0, &poller);
+  if (helpers > 0 && openmp.parallel != nullptr && openmp_team_size > 1) {
+    run_on_openmp(job, helpers + 1);
+  } else if (helpers <= 0 || !pool->try_run(job, helpers, poller)) {
+    job.take_part(0, &poller);
+  }
   job.rethrow_failure();
 }
 

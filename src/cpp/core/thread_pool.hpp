@@ -66,6 +66,17 @@ class TaskSource {
   Index unchecked_ = 0;
 };
 
+// The threads of an OpenMP runtime spin for milliseconds after each job, on the cores that ours
+// would need. So a caller that alternates with such jobs can have its work done by those very
+// threads. Like OpenMP's own work, that cannot be interrupted.
+struct OpenMp {
+  void (*parallel)(void (*work)(void*), void* context, unsigned threads, unsigned flags) = nullptr;
+  int (*thread_number)() = nullptr;
+};
+inline OpenMp openmp;
+// For the calls of this thread, the size of OpenMP's team, or zero to use our own pool.
+inline thread_local int openmp_team_size = 0;
+
 namespace detail {
 void run_parallel(Index tasks, int threads, void (*work)(const void*, TaskSource&),
                   const void* context);

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, Literal, NoReturn, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tilegemm import _tilegemm
 from tilegemm._arrays import layout
+from tilegemm._arrays.aligned import aligned_empty
 from tilegemm._devices import Device, gpu_index
 from tilegemm._integrations import foreign
 
@@ -174,15 +175,23 @@ _LAYOUT_FUNCTIONS: dict[Any, Any] = {
 }
 
 
-def empty(
-    shape: _Shape, dtype: DTypeLike = np.float32, device: str | Device = "vulkan"
-) -> DeviceArray:
-    """A C-contiguous DeviceArray with arbitrary contents."""
+@overload
+def empty(shape: _Shape, dtype: DTypeLike, device: Literal["cpu"]) -> NDArray[Any]: ...  # type: ignore[overload-overlap]
+@overload
+def empty(shape: _Shape, dtype: DTypeLike = ..., device: str | Device = ...) -> DeviceArray: ...
+def empty(shape: _Shape, dtype: DTypeLike = np.float32, device: str | Device = "vulkan") -> Any:
+    """A C-contiguous DeviceArray with arbitrary contents or, for "cpu", a NumPy array."""
+    if getattr(device, "id", device) == "cpu":
+        return aligned_empty(layout.as_shape(shape), dtype)
     return _tilegemm.allocate(layout.as_shape(shape), dtype, gpu_index(device), False)
 
 
-def zeros(
-    shape: _Shape, dtype: DTypeLike = np.float32, device: str | Device = "vulkan"
-) -> DeviceArray:
-    """A C-contiguous DeviceArray of zeros."""
+@overload
+def zeros(shape: _Shape, dtype: DTypeLike, device: Literal["cpu"]) -> NDArray[Any]: ...  # type: ignore[overload-overlap]
+@overload
+def zeros(shape: _Shape, dtype: DTypeLike = ..., device: str | Device = ...) -> DeviceArray: ...
+def zeros(shape: _Shape, dtype: DTypeLike = np.float32, device: str | Device = "vulkan") -> Any:
+    """A C-contiguous DeviceArray of zeros or, for "cpu", a NumPy array."""
+    if getattr(device, "id", device) == "cpu":
+        return np.zeros(layout.as_shape(shape), dtype)
     return _tilegemm.allocate(layout.as_shape(shape), dtype, gpu_index(device), True)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilegemm import _tilegemm
-from tilegemm._arrays.aligned import aligned_empty
 from tilegemm._arrays.device_array import empty, zeros
 from tilegemm._tilegemm import GROUP_ROWS
 
@@ -22,7 +21,7 @@ def allocate(rows: int, row_words: int, device: str = "cpu") -> Any:
     shape = -(-rows // GROUP_ROWS), row_words, GROUP_ROWS
     if device != "cpu":
         return (zeros if rows % GROUP_ROWS else empty)(shape, np.uint32, device)
-    words = aligned_empty(shape, np.uint32)
+    words = empty(shape, np.uint32, "cpu")
     spare_rows(words, rows)[...] = 0
     return words
 

@@ -109,6 +109,7 @@ class _Tensor:
 class Ggml(Library):
     def __init__(self, device: str, threads: int) -> None:
         super().__init__(device)
+        tilegemm.set_num_threads(threads)  # A model's task reads it from there.
         _call("log_set", _IGNORE_MESSAGE, None)
         self.hardware = self._same_hardware()
         self.backend = _call("backend_dev_init", self.hardware, None)
@@ -139,7 +140,11 @@ class Ggml(Library):
         return ", ".join([_call("version").decode(), *places])
 
     def calls(self) -> Calls:
-        raise Unsupported
+        """Its only tasks are whole models, which need just to know who runs them."""
+        if not importlib.util.find_spec("llama_cpp"):
+            raise Unsupported
+        os.environ["LLAMA_CPP_LIB_PATH"] = str(find_folder())
+        return Calls("ggml", np.asarray, np.matmul, np.einsum, self.device)
 
     def takes(self, case: Case) -> bool:
         # With many rows at full precision, it is a product of floats that we have to beat.
@@ -195,6 +200,8 @@ class Ggml(Library):
             self.queue.pop().queued = 0
 
     def to_numpy(self, result: Any) -> NDArray[Any]:
+        if isinstance(result, np.ndarray):
+            return result
         self.wait()
         array = np.empty(result.shape, np.float32)
         _call("backend_tensor_get", result.pointer, array.ctypes.data, 0, array.nbytes)

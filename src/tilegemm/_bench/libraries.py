@@ -44,7 +44,8 @@ class Tilegemm(Library):
         return f"{tilegemm.__version__}, {kernel}"
 
     def calls(self) -> Calls:
-        return Calls("tilegemm", np.asarray, tilegemm.gemm, tilegemm.einsum)
+        load = functools.partial(tilegemm.to_device, device=self.device)
+        return Calls("tilegemm", load, tilegemm.gemm, tilegemm.einsum, self.device)
 
     def methods(self, case: Case, bias: Any) -> Iterator[Method]:
         options: dict[str, Any] = {"bias": bias, "activation": "gelu"} if case.bias_gelu else {}
@@ -69,7 +70,8 @@ class Tilegemm(Library):
         return tilegemm.to_device(array, self.device)
 
     def wait(self) -> None:
-        tilegemm.synchronize()
+        if self.device != "cpu":
+            tilegemm.synchronize()
 
 
 class Numpy(Library):
@@ -110,6 +112,7 @@ class Torch(Library):
         super().__init__(device)
         self.torch = importlib.import_module("torch")
         self.torch.set_num_threads(threads)
+        tilegemm.set_num_threads(threads)  # A model's task reads it from there.
         self.place = "cpu" if device == "cpu" else self._same_card()
 
     def _same_card(self) -> str:
@@ -139,7 +142,14 @@ class Torch(Library):
         return self._cpu_methods(case, bias) if on_cpu else self._gpu_methods(case)
 
     def calls(self) -> Calls:
-        return Calls("PyTorch", self.torch.from_numpy, self.torch.matmul, self.torch.einsum)
+        torch = self.torch
+        return Calls(
+            "PyTorch",
+            lambda x: torch.from_numpy(x).to(self.place),
+            torch.matmul,
+            torch.einsum,
+            self.place,
+        )
 
     def _gpu_methods(self, case: Case) -> Iterator[Method]:
         torch = self.torch

@@ -39,11 +39,11 @@ def _random_b(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
 
 
 def random_weights(case: Case) -> tilegemm.QuantizedMatrix:
-    return _random_weights(case.weights, case.n, case.k)
+    return random_blocks(case.weights, case.n, case.k)
 
 
 @functools.lru_cache(8)
-def _random_weights(name: str, n: int, k: int) -> tilegemm.QuantizedMatrix:
+def random_blocks(name: str, n: int, k: int) -> tilegemm.QuantizedMatrix:
     """N by K. Formats that we cannot write get random bits, with about the scales of a model."""
     rng = np.random.default_rng(0)
     format = formats.IN_GGUF[name]

@@ -153,11 +153,7 @@ def run(
     results, skipped = [], []
     with _workers(device.id, threads, hold_openblas) as (workers, descriptions):
         for group, case in progress(cases):
-            if (
-                isinstance(case, Case)
-                and device.kind == "software"
-                and case.operations > SOFTWARE_OPERATIONS
-            ):
+            if device.kind == "software" and case.operations > SOFTWARE_OPERATIONS:
                 skipped.append(f"{case.label}: too slow on a software device")
             elif not importlib.util.find_spec(case.needs):
                 skipped.append(f"{case.label}: needs {case.needs}")

@@ -1,4 +1,4 @@
-"""Work on the CPU that a shape alone does not describe: programs, contractions and odd inputs."""
+"""Work that a shape alone does not describe: programs, contractions and odd inputs."""
 
 import dataclasses
 import functools
@@ -24,6 +24,7 @@ class Calls(NamedTuple):
     load: Callable[[NDArray[Any]], Any]
     matmul: Callable[[Any, Any], Any]
     einsum: Callable[..., Any]
+    device: str = "cpu"
 
 
 class Task(NamedTuple):
@@ -33,6 +34,11 @@ class Task(NamedTuple):
     peers: tuple[str, ...] = ("NumPy", "PyTorch")
     needs: str = "numpy"
     is_program: bool = False
+    reference: Callable[[_Rng], NDArray[Any]] | None = None
+    """The last elements of the right result. By default, all that `set_up` gives with NumPy."""
+    error_limit: float | None = None
+    operations: float = 0
+    """Roughly, if it may be too many for a software device."""
 
 
 def _random(rng: _Rng, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:

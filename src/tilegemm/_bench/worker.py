@@ -79,29 +79,30 @@ def prepare(case: Case | Task) -> Prepared:
 
 
 def _prepare_task(task: Task) -> Prepared:
-    """The right result is NumPy's."""
     global _sample, _setting
     calls = _library.calls()
-    expected = np.asarray(task.set_up(np.random.default_rng(0), NUMPY_CALLS)())
+    rng = np.random.default_rng(0)
+    expected = np.ravel(task.reference(rng) if task.reference else task.set_up(rng, NUMPY_CALLS)())
     if task.is_program and calls.name == "tilegemm":
         _setting = tilegemm.accelerate
     with _setting():
         try:
             run = task.set_up(np.random.default_rng(0), calls)
-            result = np.asarray(run()).astype(complex)
+            result = _library.to_numpy(run()).ravel()[-expected.size :].astype(complex)
         except (RuntimeError, ValueError) as failure:  # PyTorch lacks some types and layouts.
             raise Unsupported(str(failure)) from None
         error = float(np.linalg.norm(result - expected)) / max(float(np.linalg.norm(expected)), 1)
-        if not error <= (1e-4 if expected.dtype in ("f4", "c8") else 1e-9):
+        if not error <= (task.error_limit or (1e-4 if expected.dtype in ("f4", "c8") else 1e-9)):
             raise Unsupported(f"it has a relative error of {error:.1e}")
 
         def seconds_per_call(count: int) -> float:
             begin = time.perf_counter()
             for _ in range(count):
                 run()
+            _library.wait()
             return (time.perf_counter() - begin) / count
 
-        count = max(1, int(1e-3 / seconds_per_call(1)))
+        count = max(1, int((1e-3 if _library.device == "cpu" else 1e-2) / seconds_per_call(1)))
     _sample = lambda: seconds_per_call(count)  # noqa: E731
     _settle()
     return Prepared("accelerate" if _setting is tilegemm.accelerate else "its own", True, error)
