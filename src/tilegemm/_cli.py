@@ -66,6 +66,9 @@ def _bench(arguments: argparse.Namespace, console: Console) -> None:
         _parser().error("--rounds must be at least 1")
     if not 0 <= arguments.seconds < math.inf:
         _parser().error("--seconds must be a finite number, and not negative")
+    for path in arguments.model:
+        if not path.is_file():
+            raise ValueError(f"there is no model file {path}")
     if arguments.plot and not importlib.util.find_spec("matplotlib"):
         raise ValueError("--plot needs matplotlib; install it with: pip install matplotlib")
     for path in filter(None, (arguments.json, arguments.plot)):

@@ -215,3 +215,18 @@ def test_rows_by_an_index_array(pretend):
     pretend(buffer_range=4096)
     assert_array_equal(np.asarray(on_gpu[rows]), x[rows])
     assert_array_equal(tg.to_device(resident_q[rows], "cpu").dequantize(), q.dequantize()[rows])
+
+
+@pytest.mark.parametrize("make", [tg.empty, tg.zeros])
+def test_new_arrays_for_the_cpu_are_numpys(make):
+    array = make((2, 3), "f2", "cpu")
+    assert (type(array), array.shape, array.dtype) == (np.ndarray, (2, 3), "f2")
+    assert make is tg.empty or not array.any()
+
+
+def test_float32_sums_round_straight_into_a_narrow_out():
+    x = np.random.default_rng(0).standard_normal((20, 20), "f4")
+    on_gpu, out = tg.to_device(x), tg.empty(x.shape, "f2")
+    assert not tg.explain(on_gpu, on_gpu, out=out).copies
+    expected = np.asarray(on_gpu @ on_gpu).astype("f2")
+    np.testing.assert_array_equal(np.asarray(tg.gemm(on_gpu, on_gpu, out=out)), expected)

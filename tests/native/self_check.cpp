@@ -1,5 +1,5 @@
-// Random products on every CPU kernel, against guard pages and a plain loop. It needs no Python, so
-// it runs under the sanitizers and on emulated processors.
+// Random products and layers on every CPU kernel, against guard pages and a plain loop. It needs no
+// Python, so it runs under the sanitizers and on emulated processors.
 //
 // Usage: self_check PRODUCTS [INSTRUCTION_SET...], where the sets are those that must be found.
 #include <algorithm>
@@ -12,6 +12,7 @@
 #include "cpu/machine.hpp"
 #include "hybrid_check.hpp"
 #include "lane_check.hpp"
+#include "layers_check.hpp"
 #include "operand.hpp"
 #include "sharing_check.hpp"
 
@@ -138,6 +139,9 @@ std::string check_products(unsigned first_seed, unsigned count) {
   for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
     set_thread_count(1 + static_cast<int>(seed % 5));
     failures += check_product(seed * 2654435761U);
+    if (seed % 4 == 0 && !LayerCheck(seed * 2654435761U).passes()) {
+      failures += "seed " + std::to_string(seed) + ": a layer is wrong\n";
+    }
   }
   return failures;
 }

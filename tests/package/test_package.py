@@ -12,7 +12,7 @@ import pytest
 from processes import run_python
 
 import tilegemm
-from tilegemm._bench import cases, operands, report, runner
+from tilegemm._bench import cases, layers, operands, report, runner, worker
 
 ROOT = Path(__file__).parents[2]
 
@@ -64,6 +64,7 @@ def assert_examples_hold(text, name, names):
 def test_docstring_examples_with_vulkan():
     names = {"tilegemm": tilegemm, "numpy": np, "gemm": tilegemm.gemm}
     texts = {name: getattr(tilegemm, name).__doc__ for name in tilegemm.__all__}
+    texts |= {name: getattr(tilegemm.nn, name).__doc__ for name in tilegemm.nn.__all__}
     assert sum(assert_examples_hold(text, name, dict(names)) for name, text in texts.items()) > 15
 
 
@@ -111,6 +112,7 @@ def test_bench(tmp_path, device, group):
     [
         (["--group", "[bold]x"], "no group '[bold]x'"),
         (["--device", "cuda"], "not 'cuda'"),
+        (["--group", "models", "--model", "absent.gguf"], "absent.gguf"),
         (["--json", "no/such/folder.json"], "there is no folder"),
     ],
 )
@@ -128,6 +130,16 @@ def test_bench_usage_errors(option, value):
     done = command("bench", "--group", "small", option, value)
     assert (done.returncode, done.stdout) == (2, "")
     assert f"error: {option}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "task",
+    [task for task in layers.CPU_TASKS if task.operations < 1e8 and "4096x" not in task.label],
+    ids=lambda task: task.label,
+)
+def test_the_benchmarks_layers_agree_with_their_references(task):
+    worker.start("tilegemm", "cpu", 2)
+    assert 0 < worker.prepare(task).error < 1e-6
 
 
 def test_a_peer_with_no_kernel_stays_out_of_the_mean(tmp_path):

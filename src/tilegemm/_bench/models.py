@@ -3,6 +3,7 @@
 import functools
 import importlib
 import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -102,6 +103,8 @@ class _Llama(NamedTuple):
                 library.llama_get_logits_ith(model.ctx, -1), (model.n_vocab(),)
             )
 
+        # Left to the end of the process, it would find its own module gone.
+        weakref.finalize(step, model.close)
         return self.runner(step)
 
     def runner(self, step: Callable[[Sequence[int], int], NDArray[Any]]) -> _Run:

@@ -193,7 +193,8 @@ void AttentionBlock::score(Index strip, Index count, const Loaded& keys) const {
               state.queries, count);
 }
 
-void AttentionBlock::add_weighted_values(Index strip, Index count, const Loaded& values) const {
+void AttentionBlock::add_weighted_values(Index strip, Index key, Index count,
+                                         const Loaded& values) const {
   const SoftmaxState state = state_of(strip);
   const Matrix& matrix = values.matrix;
   const Operand weights{as_bytes(state.scores), 4 * state.scores_stride};
@@ -210,6 +211,12 @@ void AttentionBlock::add_weighted_values(Index strip, Index count, const Loaded&
     std::swap(call.rows, call.cols);
     call.a = {matrix.data(), matrix.col_stride};
     call.b = weights;
+  } else if (matrix.address == task_.matrices[kValues].at(key, 0).address &&
+             matrix.row_stride == attention_.n * matrix.col_stride) {
+    // The tiles read down the columns, which the processor cannot foresee. So meanwhile they fetch
+    // the next block from end to end.
+    call.ahead = {matrix.at(kBlockKeys, 0).data(), 4 * kernel_.tile_cols,
+                  count * call.b.panel_stride, 0, call.rows * 4 / matrix.col_stride};
   }
   values.loop->multiply(call);
 }
@@ -245,7 +252,7 @@ void AttentionBlock::add_block(Index strip, Index key, Index count, const Loaded
   });
   if (minds_strays_) add_strays(strip, key, count);
   softmax_.weigh(state_of(strip), count);
-  add_weighted_values(strip, count, values);
+  add_weighted_values(strip, key, count, values);
 }
 
 // False if any result is not finite.

@@ -86,7 +86,7 @@ class AttentionBlock {
   bool sum_values();
   void add_block(Index strip, Index key, Index count, const Loaded& keys, const Loaded& values);
   void score(Index strip, Index count, const Loaded& keys) const;
-  void add_weighted_values(Index strip, Index count, const Loaded& values) const;
+  void add_weighted_values(Index strip, Index key, Index count, const Loaded& values) const;
 
   void set_strays_aside(const Matrix& values, Index count);
   void add_strays(Index strip, Index key, Index count) const;
