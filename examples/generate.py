@@ -33,13 +33,15 @@ def load(model: str, weights: str = "stored") -> tuple[Config, Mapping[str, Any]
         path = Path(snapshot_download(model, allow_patterns=["model*.safetensors", "*.json"]))
     keys = json.loads((path / "config.json").read_bytes())
     rope = keys.get("rope_parameters") or keys.get("rope_scaling") or keys
-    if keys["model_type"] != "llama" or rope.get("rope_type", rope.get("type")) not in (
+    if (keys["model_type"], keys.get("hidden_act", "silu")) != ("llama", "silu") or rope.get(
+        "rope_type", rope.get("type")
+    ) not in (
         None,
         "default",
     ):
-        raise ValueError(f"{model} is not a Llama model with plain RoPE")
+        raise ValueError(f"{model} is not a Llama model with SiLU and plain RoPE")
     layers, heads = keys["num_hidden_layers"], keys["num_attention_heads"]
-    groups, base = keys.get("num_key_value_heads", heads), rope.get("rope_theta", 10000)
+    groups, base = keys.get("num_key_value_heads", heads), (keys | rope).get("rope_theta", 10000)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     tensors = {
         names.get_name(name, (".weight", ".bias")) or name: convert(tensor, weights)

@@ -24,9 +24,13 @@ class Config(NamedTuple):
         if (kind := file.metadata.get("general.architecture")) != "llama":
             raise ValueError(f"this is a model of the kind {kind!r}, not 'llama'")
         keys = {key.removeprefix("llama."): value for key, value in file.metadata.items()}
-        if "rope_freqs.weight" in file or keys.get("rope.scaling.type", "none") != "none":
-            raise ValueError("this model scales RoPE's angles, which the example cannot")
         heads = keys["attention.head_count"]
+        head_size = file["blk.0.attn_q.weight"].shape[0] // heads
+        plain = {"scaling.type": "none", "scale_linear": 1, "dimension_count": head_size}
+        if "rope_freqs.weight" in file or any(
+            keys.get(f"rope.{k}", v) != v for k, v in plain.items()
+        ):
+            raise ValueError("this model has a variant of RoPE that the example lacks")
         return cls(
             keys["block_count"],
             heads,

@@ -20,8 +20,10 @@ shared float largest_scores[TILE_M];
 
 // A weight of zero does not cancel a value that is infinite or NaN. So such strays are staged as
 // zeros, and added at the end to the rows that see them. They lie among these keys.
-shared uint first_stray;
-shared uint last_stray;
+// Every shared array is a multiple of 16 bytes, so that no order of them misaligns a fragment.
+shared uint stray_bounds[4];
+#define first_stray stray_bounds[0]
+#define last_stray stray_bounds[1]
 
 uint first_row;
 uint end_key;  // Of this slice.

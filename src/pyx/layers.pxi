@@ -85,6 +85,8 @@ def rope(x, positions, *, base=10000, interleaved=False, out=None):
         first = plain_number(positions, "positions")
         if type(first) is not int:
             raise TypeError(f"positions must be an integer or a list of them, not {positions!r}")
+        if first.bit_length() > 63:
+            raise ValueError(f"positions must fit in 64 bits, but the first is {first}")
         call.first_position = first
     else:
         positions = take_layer_input(positions, "positions", Role.kPositions, call)
@@ -105,9 +107,9 @@ cdef object norm(RowOperation operation, x, weight, bias, eps, out):
 
 
 cdef double real_number(value, str name) except? -1:
-    number = plain_number(value, name)
-    if isinstance(number, complex):
-        raise TypeError(f"{name} must be real, not {value!r}")
+    number = None if value is None else plain_number(value, name)
+    if not isinstance(number, (int, float)):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
     return number
 
 

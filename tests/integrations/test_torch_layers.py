@@ -81,7 +81,7 @@ def test_a_packed_layers_state_is_that_of_pytorchs():
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [((60, 90, "Q8_0"), "has shape"), ((70, 90, "Q4_0"), "Missing key.*weight")],
+    [((60, 90, "Q8_0"), "has shape"), ((70, 90, "Q4_0"), "has shape")],
 )
 def test_a_state_that_does_not_fit(source, message):
     state = Linear(*source[:2], weights=source[2]).state_dict()
@@ -100,22 +100,51 @@ def test_gradients_are_refused_not_lost():
 @pytest.mark.parametrize(
     ("attempt", "error", "message"),
     [
-        (lambda layer: layer(torch.ones(5)), ValueError, "summed axes differ"),
+        (lambda layer: layer(torch.ones(5)), ValueError, "takes 4 features"),
         (lambda layer: layer(torch.ones(4, dtype=int)), TypeError, "real floats"),
         (lambda layer: layer(torch.ones(4, device="meta")), TypeError, "is on meta"),
         (lambda layer: layer.to("meta"), TypeError, "only on the CPU"),
-        (lambda layer: layer.weight.mul_(2), RuntimeError, "in place"),
-        (lambda layer: layer.weight.data.zero_(), RuntimeError, "in place"),
-        (lambda layer: layer.weight.__setitem__(0, 1), RuntimeError, "in place"),
-        (lambda layer: nn.init.normal_(layer.weight), RuntimeError, "in place"),
-        (lambda layer: layer.weight[0].zero_(), RuntimeError, "Inplace update"),
-        (lambda layer: Linear(4, 4, weights="Q4_K"), ValueError, "Q4_K"),
+        (lambda layer: Linear(4, 4, weights="Q4_K"), ValueError, "'packed' or one of"),
         (lambda layer: Linear(4, 4, precision="best"), ValueError, "precision"),
     ],
 )
 def test_errors(attempt, error, message):
     with pytest.raises(error, match=message):
         attempt(Linear(4, 4))
+
+
+@pytest.mark.parametrize("is_inference", [False, True])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda w: w.mul_(2),
+        lambda w: w.data.zero_(),
+        lambda w: w.__setitem__(0, 1),
+        lambda w: w.T[0].zero_(),
+        lambda w: nn.init.normal_(w),
+        lambda w: torch._foreach_mul_([w], 2.0),
+        lambda w: torch.add(w, 1, out=w),
+        lambda w: setattr(w, "data", w + 1),
+        lambda w: w.numpy().fill(1),
+    ],
+)
+def test_writes_to_the_weight_are_refused_not_lost(write, is_inference):
+    layer = Linear(4, 4)
+    with (
+        torch.inference_mode(is_inference),
+        pytest.raises((RuntimeError, ValueError), match=r"in place|read-only"),
+    ):
+        write(layer.weight)
+
+
+def test_pytorchs_layer_refuses_quantised_bytes():
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        nn.Linear(18, 4).load_state_dict(Linear(18, 4, weights="Q4_0").state_dict())
+
+
+def test_autocast_sets_the_type_of_the_result():
+    with torch.autocast("cpu"):
+        assert Linear(4, 4)(torch.ones(4)).dtype == torch.bfloat16
 
 
 def test_the_weight_can_be_replaced_and_cast():
@@ -145,6 +174,10 @@ def test_tied_and_shared_layers():
     assert converted_count(model) == 2
     assert model.state_dict().keys() == names
     assert_close(model(tokens), expected)
+    assert model[3].weight is embedding.weight
+    embedding.weight[5] = 0
+    assert not model(tokens)[:, 5].any()
+    assert torch.equal(copy.deepcopy(model)(tokens), model(tokens))
 
 
 def test_layers_that_do_more_than_multiply_are_left():

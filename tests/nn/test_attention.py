@@ -241,7 +241,7 @@ def ones(*shape, dtype="f4"):
         ({"q": np.ma.ones((4, 3, 8), "f4")}, TypeError, "masked array"),
         ({"causal": "no"}, TypeError, "causal must be True or False"),
         ({"scale": np.nan}, ValueError, "scale must be a finite"),
-        ({"scale": 1j}, TypeError, "scale must be real"),
+        ({"scale": 1j}, TypeError, "scale must be a real number"),
         ({"out": ones(4, 1, 8)}, ValueError, r"out has shape .* \(4, 3, 8\)"),
         ({"out": ones(4, 3, 8, dtype="f8")}, TypeError, "out has the type float64"),
         ({"out": np.broadcast_to(ones(8), (4, 3, 8))}, ValueError, "read-only"),

@@ -171,6 +171,8 @@ X = np.ones((3, 4), "f4")
         (lambda: nn.rope(X[:, :3], 0), ValueError, "even length"),
         (lambda: nn.rope(X, [1, 2]), ValueError, r"positions has shape \(2,\)"),
         (lambda: nn.rope(X, [1.0, 2, 3]), TypeError, "positions has the type float64"),
+        (lambda: nn.rms_norm(X, eps=None), TypeError, "eps must be a real number"),
+        (lambda: nn.rope(X, 2**70), ValueError, "must fit in 64 bits"),
         (lambda: nn.rope(X, 1.5), TypeError, "positions must be an integer"),
         (lambda: nn.rope(X, 0, base=0), ValueError, "base must be finite and at least 1"),
         (lambda: nn.rope(X, 0, interleaved="no"), TypeError, "True or False"),

@@ -162,10 +162,18 @@ def test_rounded_weights_and_activations_hardly_change_the_perplexity(generate, 
 
 
 @pytest.mark.parametrize(
-    "keys", [{"general.architecture": "gemma"}, {"llama.rope.scaling.type": "yarn"}]
+    "keys",
+    [
+        {"general.architecture": "gemma"},
+        {"llama.rope.scaling.type": "yarn"},
+        {"llama.rope.dimension_count": 4},
+    ],
 )
 def test_a_model_that_the_example_would_get_wrong_is_refused(generate, keys):
-    file = tg.GGUFModel({}, {"general.architecture": "llama"} | keys)
+    file = tg.GGUFModel(
+        {"blk.0.attn_q.weight": np.ones((8, 8))},
+        {"general.architecture": "llama", "llama.attention.head_count": 1} | keys,
+    )
     with pytest.raises(ValueError, match="this "):
         generate.Config.of_gguf(file)
 

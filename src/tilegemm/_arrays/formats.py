@@ -26,6 +26,7 @@ _ALL = [Format(**fields) for fields in _tilegemm.describe_formats()]
 BY_NAME_AND_SCALE = {(format.name, format.scale_dtype.name): format for format in _ALL}
 # The first of each name is GGUF's.
 IN_GGUF = {format.name: next(f for f in _ALL if f.name == format.name) for format in _ALL}
+WRITTEN = [name for name, format in IN_GGUF.items() if format.can_be_encoded]
 
 
 def name_of(kind: object) -> str:

@@ -9,8 +9,6 @@ from tilegemm._arrays import formats, scale_loss
 from tilegemm._arrays.quantized import QuantizedMatrix
 from tilegemm._integrations import foreign
 
-_WRITTEN = [name for name, format in formats.IN_GGUF.items() if format.can_be_encoded]
-
 
 def quantize(
     w: ArrayLike, scale_dtype: DTypeLike = np.float16, *, format: str = "Q8_0"
@@ -23,7 +21,7 @@ def quantize(
     >>> numpy.ones(32, "float32") @ q.T
     array([4064., 4064.], dtype=float32)
     """
-    name = formats.find(format, "the format is", "quantize makes", _WRITTEN).name
+    name = formats.find(format, "the format is", "quantize makes", formats.WRITTEN).name
     if isinstance(scale_dtype, str) and formats.name_of(scale_dtype) in formats.IN_GGUF:
         raise TypeError(f"the format is a keyword: quantize(w, format={scale_dtype!r})")
     scale_type = np.dtype(scale_dtype)

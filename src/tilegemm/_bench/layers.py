@@ -99,34 +99,26 @@ class _Norm(NamedTuple):
 
 
 _NORMS = ("rms_norm", "layer_norm")
-CPU_TASKS = [
-    work.task()
-    for work in (
-        _Attention("prompt", 1, 9, 3, 512, 64),
-        _Attention("prompt", 1, 32, 8, 2048, 128),
-        _Attention("prompt", 1, 12, 12, 100, 64),
-        _Attention("encoder", 1, 12, 12, 16, 32),
-        _Attention("encoder", 8, 12, 12, 197, 64),
-        _Attention("encoder", 1, 6, 6, 1500, 64),
-        _Attention("padded", 64, 12, 12, 128, 32),
-        _Attention("query", 1, 9, 3, 512, 64),
-        _Attention("query", 1, 12, 12, 1024, 64),
-        _Attention("query", 1, 32, 8, 8192, 128),
-        _Attention("query", 1, 32, 8, 8192, 128, "float16"),
-        *(
-            _Norm(name, *shape)
-            for name in _NORMS
-            for shape in ((1, 4096), (512, 576), (4096, 4096))
-        ),
-    )
+_CPU_WORK: list[_Attention | _Norm] = [
+    _Attention("prompt", 1, 9, 3, 512, 64),
+    _Attention("prompt", 1, 32, 8, 2048, 128),
+    _Attention("prompt", 1, 12, 12, 100, 64),
+    _Attention("encoder", 1, 12, 12, 16, 32),
+    _Attention("encoder", 8, 12, 12, 197, 64),
+    _Attention("encoder", 1, 6, 6, 1500, 64),
+    _Attention("padded", 64, 12, 12, 128, 32),
+    _Attention("query", 1, 9, 3, 512, 64),
+    _Attention("query", 1, 12, 12, 1024, 64),
+    _Attention("query", 1, 32, 8, 8192, 128),
+    _Attention("query", 1, 32, 8, 8192, 128, "float16"),
+    *(_Norm(name, *shape) for name in _NORMS for shape in ((1, 4096), (512, 576), (4096, 4096))),
 ]
-GPU_TASKS = [
-    work.task()
-    for work in (
-        _Attention("prompt", 1, 32, 8, 4096, 128, "float16"),
-        _Attention("prompt", 1, 9, 3, 512, 64, "float16"),
-        _Attention("encoder", 8, 12, 12, 197, 64),
-        _Attention("query", 1, 32, 8, 8192, 128, "float16"),
-        *(_Norm(name, rows, 4096, "float16") for name in _NORMS for rows in (1, 4096)),
-    )
+_GPU_WORK: list[_Attention | _Norm] = [
+    _Attention("prompt", 1, 32, 8, 4096, 128, "float16"),
+    _Attention("prompt", 1, 9, 3, 512, 64, "float16"),
+    _Attention("encoder", 8, 12, 12, 197, 64),
+    _Attention("query", 1, 32, 8, 8192, 128, "float16"),
+    *(_Norm(name, rows, 4096, "float16") for name in _NORMS for rows in (1, 4096)),
 ]
+CPU_TASKS = [work.task() for work in _CPU_WORK]
+GPU_TASKS = [work.task() for work in _GPU_WORK]

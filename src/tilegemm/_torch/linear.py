@@ -85,9 +85,8 @@ class Linear(torch.nn.Module):
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        name, value = self._weights.stored()
-        destination[prefix + name] = value
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        destination[prefix + "weight"] = self._weights.stored()
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(
         self,
@@ -99,15 +98,43 @@ class Linear(torch.nn.Module):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        others = dict(state_dict)
-        own_name = f"weight_{self._weights.layout}"
-        name = own_name if prefix + own_name in others else "weight"
+        others, key = dict(state_dict), prefix + "weight"
         try:
-            self._weights = self._weights.replaced(name, others.pop(prefix + name))
+            self._weights = self._weights.replaced(others.pop(key))
         except KeyError:
-            missing_keys.append(prefix + name)
+            missing_keys.append(key)
         except ValueError as error:
-            error_msgs.append(f"{prefix}{name}: {error}")
-        super()._load_from_state_dict(  # type: ignore[no-untyped-call]
+            error_msgs.append(f"{key}: {error}")
+        super()._load_from_state_dict(
             others, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
+
+
+class TiedLinear(Linear):
+    """Its weight is also another module's, such as an embedding's, and stays that parameter.
+
+    Our copy of it is made again when PyTorch has seen it change.
+    """
+
+    __setattr__ = torch.nn.Module.__setattr__
+    _apply = torch.nn.Module._apply
+    _save_to_state_dict = torch.nn.Module._save_to_state_dict
+    _load_from_state_dict = torch.nn.Module._load_from_state_dict
+
+    def tie(self, weight: torch.nn.Parameter) -> None:
+        self._parameters["weight"] = weight
+        self._copied = self._stamp()
+
+    @property
+    def weight(self) -> Any:
+        return self._parameters["weight"]
+
+    def _stamp(self) -> tuple[int, ...]:
+        weight = self.weight
+        return id(weight), weight.data_ptr(), 0 if weight.is_inference() else weight._version
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if self._copied != self._stamp():
+            self._weights = Weights.of(self.weight, self._weights.layout, self._weights.precision)
+            self._copied = self._stamp()
+        return super().forward(input)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.autograd.forward_ad import unpack_dual
 
 import tilegemm
 from tilegemm import _tilegemm
@@ -53,8 +54,13 @@ class Weights:
             raise TypeError(
                 f"the weight must be real floats on the CPU, not {weight.dtype} on {weight.device}"
             )
+        if layout != "packed":
+            formats.find(layout, "weights is", "it must be 'packed' or one of", formats.WRITTEN)
         # A weight that is itself converted hands over a plain copy.
-        values = torch_tensors.for_reading(weight.detach().view(weight.shape), "the weight")
+        is_plain = type(weight) in (torch.Tensor, torch.nn.Parameter)
+        values = torch_tensors.for_reading(
+            weight.detach() if is_plain else weight.clone(), "the weight"
+        )
         if layout == "packed":
             return cls(tilegemm.pack(values.T), weight.dtype, precision)
         return cls(tilegemm.quantize(values, format=layout).T, weight.dtype, precision)
@@ -64,12 +70,25 @@ class Weights:
         return self.matrix.format if isinstance(self.matrix, tilegemm.QuantizedMatrix) else "packed"
 
     def multiply(self, x: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-        dtype = x.dtype
+        self._check(x)
+        is_autocast = torch.is_autocast_enabled("cpu") and x.dtype != torch.float64
+        dtype = torch.get_autocast_dtype("cpu") if is_autocast else x.dtype
         if dtype not in _NUMPY_TYPES:
-            if dtype not in _FLOATS:
-                raise TypeError(f"the input must be real floats, not {dtype}")
             _NUMPY_TYPES[dtype] = torch_tensors.numpy_type(dtype)
-        if x.requires_grad and torch.is_grad_enabled():
+        threads = torch.get_num_threads()
+        y = _tilegemm.linear(x, self.matrix, bias, _NUMPY_TYPES[dtype], self.precision, threads)
+        return _as_tensor(y, dtype)
+
+    def _check(self, x: torch.Tensor) -> None:
+        if x.dtype not in _FLOATS or x.is_nested:
+            raise TypeError(f"the input must be a regular tensor of real floats, not {x.type()}")
+        if x.shape[-1:] != self.matrix.shape[:1]:
+            raise ValueError(
+                f"the input has shape {tuple(x.shape)}, but the layer takes "
+                f"{self.matrix.shape[0]} features"
+            )
+        has_tangent = unpack_dual(x).tangent is not None  # type: ignore[no-untyped-call]
+        if has_tangent or (x.requires_grad and torch.is_grad_enabled()):
             raise TypeError(
                 "the input requires a gradient, but tilegemm's Linear is only for inference; "
                 "call it under torch.no_grad()"
@@ -77,9 +96,6 @@ class Weights:
         # A trace would hold this one result as a constant.
         if torch._C._get_tracing_state():
             raise RuntimeError("tilegemm's Linear cannot be traced; trace the original model")
-        threads = torch.get_num_threads()
-        y = _tilegemm.linear(x, self.matrix, bias, _NUMPY_TYPES[dtype], self.precision, threads)
-        return _as_tensor(y, dtype)
 
     def dense(self) -> torch.Tensor:
         """A copy, outputs by inputs."""
@@ -92,22 +108,27 @@ class Weights:
             return self.of(self.dense().to(dtype), "packed", self.precision)
         return dataclasses.replace(self, dtype=dtype)
 
-    def stored(self) -> tuple[str, torch.Tensor]:
-        """A name and a value for a state_dict. Rounding the weights again could change them."""
-        if isinstance(self.matrix, tilegemm.QuantizedMatrix):
-            return f"weight_{self.layout}", torch.from_numpy(self.matrix.T._blocks())
-        return "weight", self.dense()
+    def stored(self) -> torch.Tensor:
+        """For a state_dict. Blocks are kept as bytes, since rounding them again could change them.
 
-    def replaced(self, name: str, value: torch.Tensor) -> Weights:
-        """From what `stored` gives, or from the "weight" of a torch.nn.Linear."""
-        inputs, outputs = self.matrix.shape
-        format = None if name == "weight" else formats.IN_GGUF[self.layout]
-        shape = outputs, inputs if format is None else format.row_bytes(inputs)
+        Their three axes make any layer that expects plain weights refuse them.
+        """
+        if isinstance(self.matrix, tilegemm.PackedMatrix):
+            return self.dense()
+        return torch.from_numpy(self.matrix.T._blocks()).reshape(self._shape_of_blocks())
+
+    def _shape_of_blocks(self) -> tuple[int, ...]:
+        (inputs, outputs), format = self.matrix.shape, formats.IN_GGUF[self.layout]
+        return outputs, -(-inputs // format.length), format.block_bytes
+
+    def replaced(self, value: torch.Tensor) -> Weights:
+        """From what `stored` gives, or from the weight of a torch.nn.Linear."""
+        is_blocks = value.dtype == torch.uint8 and self.layout != "packed"
+        shape = self._shape_of_blocks() if is_blocks else self.matrix.shape[::-1]
         if value.shape != shape:
-            raise ValueError(f"{name} has shape {tuple(value.shape)} but must have {shape}")
-        if format is None:
+            raise ValueError(f"it has shape {tuple(value.shape)} but must have {shape}")
+        if not is_blocks:
             return self.of(value.to("cpu", self.dtype), self.layout, self.precision)
-        if value.dtype != torch.uint8:
-            raise ValueError(f"{name} has the type {value.dtype} but must be bytes")
-        matrix = tilegemm.QuantizedMatrix._from_blocks(value.cpu().numpy(), format, inputs)
+        blocks, format = value.cpu().flatten(1).numpy(), formats.IN_GGUF[self.layout]
+        matrix = tilegemm.QuantizedMatrix._from_blocks(blocks, format, self.matrix.shape[0])
         return dataclasses.replace(self, matrix=matrix.T)

@@ -86,19 +86,15 @@ class RowArithmetic {
     return static_cast<float>(lowered * kLift);
   }
 
-  // `deviation(x)` is how far x is from the mean, times `unit`. With the unit 1, this writes
-  // nothing if the squares leave float32's range, and returns a unit that keeps them in it.
+  // `deviation(x)` is how far x is from a guess at the mean, in the unit of `moments` and
+  // `epsilon`.
   template <bool Centres, class Deviation>
-  TILEGEMM_INLINE static float normalise_in_units(const RowCall row, float epsilon, double unit,
-                                                  const Deviation& deviation) {
-    const Moments moments = moments_of(row, deviation);
-    // The mean was rounded, which shows if the spread is small beside it.
+  TILEGEMM_INLINE static void write_normalised(const RowCall row, Moments moments, double epsilon,
+                                               const Deviation& deviation) {
     const double rest = Centres ? moments.mean : 0;
     const double variance = moments.mean_square - rest * rest;
-    const double widened = (variance < 0 ? 0 : variance) + epsilon * unit * unit;
-    if (unit == 1 && moments.mean_square > kLargest) return 1 / kLift;
-    if (unit == 1 && widened < 1 / kLift) return kLift;
-    const auto factor = static_cast<float>(1 / __builtin_sqrt(widened));
+    const auto factor =
+        static_cast<float>(1 / __builtin_sqrt((variance < 0 ? 0 : variance) + epsilon));
     const auto shift = static_cast<float>(rest);
     for_vectors(0, row.length, [&](auto place, int) __attribute__((always_inline)) {
       Vector y = deviation(place.get(row.from));
@@ -107,20 +103,41 @@ class RowArithmetic {
       if (Centres && row.terms != nullptr) y += place.get(row.terms);
       place.put(row.to, y);
     });
-    return 1;
+  }
+
+  // The factor that brings the squares into float32's range.
+  TILEGEMM_INLINE static float unit_for(Moments moments, float epsilon) {
+    if (moments.mean_square > kLargest) return 1 / kLift;
+    return moments.mean_square + epsilon < 1 / kLift ? kLift : 1;
+  }
+
+  // For a row that is huge, tiny, or far from zero.
+  template <bool Centres>
+  [[gnu::noinline]] static void normalise_with_care(const RowCall& row, float epsilon) {
+    const float mean = Centres ? mean_of(row) : 0;
+    float unit = 1;
+    // Huge values are scaled before the subtraction, and tiny ones after it, lest either overflow.
+    float before = 1;
+    const auto deviation = [&](Vector x) { return (x * before - mean * before) * (unit / before); };
+    Moments moments = moments_of(row, deviation);
+    if (unit = unit_for(moments, epsilon); unit != 1) {
+      before = unit < 1 ? unit : 1;
+      moments = moments_of(row, deviation);
+    }
+    write_normalised<Centres>(row, moments, double{epsilon} * unit * unit, deviation);
   }
 
   template <bool Centres>
   static void normalise(const RowCall& row, float epsilon) {
-    const float mean = Centres ? mean_of(row) : 0;
-    const float unit = normalise_in_units<Centres>(
-        row, epsilon, 1, [mean](Vector x) { return Centres ? x - mean : x; });
-    if (unit == 1) return;
-    // Huge values are scaled before the subtraction, and tiny ones after it, lest either overflow.
-    const float before = unit < 1 ? unit : 1;
-    normalise_in_units<Centres>(row, epsilon, unit, [&](Vector x) {
-      return (x * before - mean * before) * (unit / before);
-    });
+    const auto itself = [](Vector x) { return x; };
+    const Moments moments = moments_of(row, itself);
+    // Zero will do for the mean if taking the rest away cancels at most one bit of the variance.
+    const bool is_near_zero = !Centres || 2 * moments.mean * moments.mean <= moments.mean_square;
+    if (is_near_zero && unit_for(moments, epsilon) == 1) {
+      write_normalised<Centres>(row, moments, epsilon, itself);
+    } else {
+      normalise_with_care<Centres>(row, epsilon);
+    }
   }
 
   // The Taylor series of the sine over r, for `First` 1, or of the cosine, for 0.

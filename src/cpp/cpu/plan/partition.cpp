@@ -46,9 +46,15 @@ void partition(const Problem& problem, const Profile& profile, int max_threads, 
     // as a number of extra columns and rows.
     const double per_element = as_double(kernel.lanes_per_cycle) / 4;
     // Memory streams fastest in long runs, which counts as much.
-    const double extra_cols =
-        plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
-    const double extra_rows = per_element * (plan.packs_b ? 2 : 0.5);
+    double extra_cols = plan.path == Path::Stream ? 1024 : per_element * (plan.packs_a ? 2 : 0.5);
+    double extra_rows = per_element * (plan.packs_b ? 2 : 0.5);
+    // Rounding `a` costs far more than copying it. The weights are unpacked for each strip anyway.
+    const bool rounds_a =
+        plan.path == Path::Weights && kernel.accepts.is_shortcut && kernel.depth_step == 1;
+    if (rounds_a) {
+      extra_cols = profile.round_element * as_double(kernel.lanes_per_cycle);
+      extra_rows = profile.unpack_weight * as_double(kernel.lanes_per_cycle);
+    }
     const Index least_across = ceil_div(problem.n, plan.block_cols);
     const Index most_across = lesser(least_across + threads, ceil_div(problem.n, tile_cols));
     double least = std::numeric_limits<double>::infinity();
@@ -66,8 +72,9 @@ void partition(const Problem& problem, const Profile& profile, int max_threads, 
         const Index tasks = columns_of_blocks * ceil_div(problem.m, rows);
         // Threads never keep quite in step, so the last task runs partly alone.
         const double rounds = as_double(ceil_div(tasks, threads)) + 0.15;
+        const double strips = rounds_a ? as_double(ceil_div(rows, profile.weights_strip_rows)) : 1;
         const double time =
-            rounds * (as_double(rows) + extra_rows) * (as_double(cols) + extra_cols);
+            rounds * (as_double(rows) + strips * extra_rows) * (as_double(cols) + extra_cols);
         if (time < least) {
           least = time;
           plan.block_rows = rows;

@@ -20,6 +20,7 @@ struct Profile {
   double across_transpose_byte = 0.08;  // Between a batch and the lanes, with their short runs.
   double gather_element = 1;
   double unpack_weight = 0.12;  // With the time that memory takes.
+  double round_element = 1;     // To a byte, for precision="fast".
   double pack_call = 150;
   double kernel_call = 15;
   double tile_call = 8;
