@@ -9,11 +9,16 @@
 #include <cpuid.h>
 #endif
 #ifdef __linux__
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #endif
 #ifdef __APPLE__
 #include <sys/sysctl.h>
+#endif
+#ifdef _WIN32
+#define NOMINMAX
+#include <windows.h>
 #endif
 
 namespace tilegemm::cpu {
@@ -23,6 +28,17 @@ template <class... Positions>
 bool has_bits(unsigned word, Positions... positions) {
   return (((word >> positions & 1U) != 0) && ...);
 }
+
+#ifdef __APPLE__
+bool read_setting(const char* name, void* value, std::size_t size) {
+  return sysctlbyname(name, value, &size, nullptr, 0) == 0;
+}
+
+bool is_set(const char* name) {
+  int value = 0;
+  return read_setting(name, &value, sizeof value) && value != 0;
+}
+#endif
 
 #ifdef __x86_64__
 
@@ -40,6 +56,10 @@ unsigned read_features() {
   if (!has_fma_osxsave_avx_f16c) return 0;
   unsigned saved_state = 0;  // NOLINT(misc-const-correctness)
   asm("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+#ifdef __APPLE__
+  // macOS saves a thread's AVX-512 registers only from their first use on.
+  if (is_set("hw.optional.avx512f")) saved_state |= 0xE0;
+#endif
   const Registers leaf7 = cpuid(7);
   const Registers leaf7_1 = leaf7.eax >= 1 ? cpuid(7, 1) : Registers{};
   if (!has_bits(saved_state, 1, 2) || !has_bits(leaf7.ebx, 5)) return 0;
@@ -68,21 +88,43 @@ void read_processor(Host& host) {
   read_x86_caches(cpuid, is_amd(), host.profile);
 }
 
-#elif defined(__APPLE__)
+#else
+
+[[maybe_unused]] unsigned arm_features(bool has_dot, bool has_bf16, bool has_i8mm) {
+  return (has_dot ? kHasNeonDot : 0) | (has_bf16 ? kHasNeonBf16 : 0) |
+         (has_i8mm ? kHasNeonI8mm : 0);
+}
+
+#ifdef __APPLE__
 
 void read_processor(Host& host) {
-  const auto read = [](const char* name, void* value, std::size_t size) {
-    return sysctlbyname(name, value, &size, nullptr, 0) == 0;
-  };
+  host.features =
+      arm_features(is_set("hw.optional.arm.FEAT_DotProd"), is_set("hw.optional.arm.FEAT_BF16"),
+                   is_set("hw.optional.arm.FEAT_I8MM"));
   std::array<char, 128> brand{};
-  if (read("machdep.cpu.brand_string", brand.data(), brand.size() - 1)) host.name = brand.data();
-  read("hw.l1dcachesize", &host.profile.level1_bytes, sizeof(Index));
-  read("hw.l2cachesize", &host.profile.level2_bytes, sizeof(Index));
+  if (read_setting("machdep.cpu.brand_string", brand.data(), brand.size() - 1))
+    host.name = brand.data();
+  read_setting("hw.l1dcachesize", &host.profile.level1_bytes, sizeof(Index));
+  read_setting("hw.l2cachesize", &host.profile.level2_bytes, sizeof(Index));
+}
+
+#elif defined(_WIN32)
+
+void read_processor(Host& host) {
+  // By number, since older headers lack the names. The second of each pair is the SVE form, which
+  // implies the other and which Windows has reported for longer.
+  const auto has = [](DWORD feature) { return IsProcessorFeaturePresent(feature) != 0; };
+  host.features = arm_features(has(43), has(68) || has(52), has(66) || has(57));
 }
 
 #else
 
 void read_processor(Host& host) {
+#if defined(__linux__) && defined(__aarch64__)
+  const auto second = static_cast<unsigned>(getauxval(AT_HWCAP2));
+  host.features =
+      arm_features(has_bits(getauxval(AT_HWCAP), 20), has_bits(second, 14), has_bits(second, 13));
+#endif
   const auto read = [](const std::string& index, Index& bytes) {
     Index kibibytes = 0;
     std::ifstream("/sys/devices/system/cpu/cpu0/cache/index" + index + "/size") >> kibibytes;
@@ -92,6 +134,7 @@ void read_processor(Host& host) {
   read("2", host.profile.level2_bytes);
 }
 
+#endif
 #endif
 
 }  // namespace

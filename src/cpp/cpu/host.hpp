@@ -9,13 +9,16 @@
 namespace tilegemm::cpu {
 
 // Bits of `Host::features`. Each is set only if the OS also saves the registers it needs.
-enum Feature : std::uint8_t {
+enum Feature : std::uint16_t {
   kHasAvx2 = 1,
   kHasAvx2Vnni = 2,
   kHasAvx512 = 4,
   kHasAvx512Vnni = 8,
   kHasFastAvx512Bf16 = 16,
   kHasAmx = 32,
+  kHasNeonDot = 64,
+  kHasNeonBf16 = 128,
+  kHasNeonI8mm = 256,
 };
 
 struct Host {

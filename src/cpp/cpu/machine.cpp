@@ -7,8 +7,8 @@
 namespace tilegemm::cpu {
 
 // One for each source file in arch/. CMakeLists.txt has their compiler flags.
-extern const KernelSet kGenericSet, kNeonSet, kAvx2Set, kAvx2VnniSet, kAvx512Set, kAvx512VnniSet,
-    kAvx512Bf16Set, kAmxSet;
+extern const KernelSet kGenericSet, kNeonSet, kNeonDotSet, kNeonI8mmSet, kNeonBf16Set, kAvx2Set,
+    kAvx2VnniSet, kAvx512Set, kAvx512VnniSet, kAvx512Bf16Set, kAmxSet;
 
 namespace {
 
@@ -30,6 +30,9 @@ constexpr Row kRows[]{
     {"amx", kHasAmx, &kAmxSet},
 #elif defined(__aarch64__)
     {"neon", 0, &kNeonSet},
+    {"neon_dot", kHasNeonDot, &kNeonDotSet},
+    {"neon_bf16", kHasNeonBf16, &kNeonBf16Set},
+    {"neon_i8mm", kHasNeonDot | kHasNeonI8mm, &kNeonI8mmSet},
 #endif
 };
 

@@ -11,6 +11,8 @@ template <class Isa>
 struct X86Operations {
   static constexpr bool kFusesMultiplyAdd = true;
   static constexpr bool kConvertsFloat16 = true;
+  static constexpr bool kMultipliesByLane = false;
+  static constexpr bool kDotsSignedBytes = false;
 
   // A vector of 32 bytes, from two places.
   template <class V>

@@ -1,8 +1,8 @@
-// The kernel for instructions that multiply four unsigned bytes by four signed ones, and add them
-// up.
+// The kernel for instructions that multiply four bytes by four signed ones, and add them up. The
+// first four are unsigned on x86, and signed on Arm.
 //
 // The packers move other operands into those ranges. With a = a' - p and b = b' + q, where p and q
-// are 0 or 128, the sum of a b is that of a' b', plus q sum(a') - p q K, minus p sum(b'). So each
+// are 0 or ±128, the sum of a b is that of a' b', plus q sum(a') - p q K, minus p sum(b'). So each
 // row of `a` and each column of `b` ends in one more lane, with its share of that correction.
 #pragma once
 
@@ -19,9 +19,9 @@ class Rebias {
   static constexpr int kLanes = kLanesOf<Vector>;
 
  public:
-  TILEGEMM_INLINE Rebias(Role role, Index lanes, bool a_is_signed, bool b_is_unsigned)
-      : is_b_(role == kB), lanes_(lanes), flips_(is_b_ ? b_is_unsigned : a_is_signed) {
-    const std::uint32_t p = a_is_signed ? 128 : 0;
+  TILEGEMM_INLINE Rebias(Role role, Index lanes, bool flips_a, bool b_is_unsigned)
+      : is_b_(role == kB), lanes_(lanes), flips_(is_b_ ? b_is_unsigned : flips_a) {
+    const std::uint32_t p = !flips_a ? 0 : Isa::kDotsSignedBytes ? -128 : 128;
     const std::uint32_t q = b_is_unsigned ? 128 : 0;
     factor_ = is_b_ ? -p : q;
     constant_ = is_b_ ? 0 : -p * q * static_cast<std::uint32_t>(4 * lanes);
@@ -30,7 +30,8 @@ class Rebias {
 
   TILEGEMM_INLINE explicit Rebias(const PackJob& job)
       : Rebias(job.role, job.kernel.steps_for(job.depth),
-               counts_as(job.problem.matrices[kA].type) == DType::I8,
+               counts_as(job.problem.matrices[kA].type) ==
+                   (Isa::kDotsSignedBytes ? DType::U8 : DType::I8),
                counts_as(job.problem.matrices[kB].type) == DType::U8) {}
 
   [[gnu::flatten]] void lines(std::byte* data, Index stride, Index count) const {
@@ -94,6 +95,11 @@ struct ByteQuads : Microkernel<Isa, std::uint32_t, DType::I8> {
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V a, V b, V sum) {
     return Isa::dot_byte_quads(a, b, sum);
+  }
+
+  template <int Lane, class V>
+  TILEGEMM_INLINE static V multiply_add_lane(V a, V b, V sum) {
+    return Isa::template dot_byte_quads_by_lane<Lane>(a, b, sum);
   }
 
   [[gnu::flatten]] static Operand corrected_lines(const PackJob& job) {

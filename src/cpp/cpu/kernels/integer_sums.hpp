@@ -29,6 +29,17 @@ struct QuadSums {
   TILEGEMM_INLINE static Words total(Words sum) { return sum; }
 };
 
+// With one for signed bytes alone. Codes of under eight bits are such bytes as they are, and the
+// others are read as their values.
+template <class Isa, bool TakesCodes>
+struct SignedQuadSums : QuadSums<Isa> {
+  static constexpr bool kTakesCodes = TakesCodes;
+
+  static constexpr bool takes(const BlockFormat& format) {
+    return (format.zero < 128) == TakesCodes;
+  }
+};
+
 // With one for two such products, in 16 bits. A sum may wrap on the way, but a whole run's fits.
 template <class Isa>
 struct BytePairSums : QuadSums<Isa> {

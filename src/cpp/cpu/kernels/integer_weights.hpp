@@ -60,6 +60,15 @@ struct IntegerWeights {
     }
   };
 
+  template <int Lane>
+  TILEGEMM_INLINE static Words add_term(Words sum, Words weights, Words activations) {
+    if constexpr (Isa::kMultipliesByLane) {
+      return Isa::template dot_byte_quads_by_lane<Lane>(activations, weights, sum);
+    } else {
+      return Sums::add(sum, weights, activations);
+    }
+  }
+
   template <int Rows, class Step>
   TILEGEMM_INLINE static void add_step(const Step& weights, const std::byte* a,
                                        Floats (&totals)[Rows][kVectors]) {
@@ -69,19 +78,25 @@ struct IntegerWeights {
     };
     unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
       Words sums[Rows][kVectors];
+      Words activations[Rows];
       unroll<kTerms>(TILEGEMM_UNROLLED(q) {
+        constexpr Index kAt = 4 * (run * kTerms + q);
+        constexpr int kLane = q % Lanes::kLanes;
         Words terms[kVectors];
         unroll<kVectors>(
             TILEGEMM_UNROLLED(v) { terms[v] = weights.template term<run * kTerms + q>(v); });
         unroll<Rows>(TILEGEMM_UNROLLED(r) {
-          const Words activations = broadcast(r, 4 * (run * kTerms + q));
+          if constexpr (!Isa::kMultipliesByLane) {
+            activations[r] = broadcast(r, kAt);
+          } else if constexpr (kLane == 0) {
+            activations[r] = load<Words>(a + r * kRoundedPieceBytes + kAt);
+          }
           const Words start =
               Sums::kTakesCodes ? broadcast(r, offsetof(RoundedStep, starts) + 4 * run) : Words{};
           unroll<kVectors>(TILEGEMM_UNROLLED(v) {
-            Words sum = Sums::add(q == 0 ? start : sums[r][v], terms[v], activations);
             // The compiler would regroup integer sums, and run out of registers.
-            asm volatile("" : "+v"(sum));
-            sums[r][v] = sum;
+            sums[r][v] =
+                opaque(add_term<kLane>(q == 0 ? start : sums[r][v], terms[v], activations[r]));
           });
         });
       });

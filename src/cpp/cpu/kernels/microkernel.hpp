@@ -28,6 +28,9 @@ struct Microkernel {
                 "the tile must fit in registers");
 
   static constexpr bool kLooksAhead = std::is_floating_point_v<Lane> && kGroup == 1;
+  // Whether it also has `multiply_add_lane<Lane>`, which takes that one lane of `a` for all of
+  // them.
+  static constexpr bool kMultipliesByLane = Isa::kMultipliesByLane;
   // Whether each line of `a` and `b` ends in one more lane, which is added to its sums.
   static constexpr bool kHasCorrections = false;
 
@@ -60,6 +63,12 @@ struct Microkernel {
 template <class Isa, class Lane, DType Element>
 struct PlainLanes : Microkernel<Isa, Lane, Element> {
   static constexpr Index kVectorsInTwoCycles = std::is_integral_v<Lane> ? 2 : 4;
+  static constexpr bool kMultipliesByLane = Isa::kMultipliesByLane && !std::is_integral_v<Lane>;
+
+  template <int Number, class V>
+  TILEGEMM_INLINE static V multiply_add_lane(V a, V b, V sum) {
+    return Isa::template multiply_add_lane<Number>(a, b, sum);
+  }
 
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V a, V b, V sum) {

@@ -38,11 +38,38 @@ struct OuterProductTile {
     });
   }
 
+  // One load of each row of `a` serves as many steps as its vector holds.
+  static constexpr int kLaneSteps = K::kLanes / kReals;
+  template <class Hook>
+  TILEGEMM_INLINE static void steps_by_lane(Sums& tile, const std::byte* a, Index a_stride,
+                                            const std::byte*& b, Index b_stride,
+                                            const Hook& before_step) {
+    Vector a_rows[Rows];
+    unroll<Rows>(TILEGEMM_UNROLLED(r) { a_rows[r] = load<Vector>(a + r * a_stride); });
+    unroll<kLaneSteps>(TILEGEMM_UNROLLED(k) {
+      before_step();
+      unroll<Vectors>(TILEGEMM_UNROLLED(v) {
+        const Vector b_values = R::template read<false>(b + v * R::kVectorSize, 0);
+        unroll<Rows * kReals>(TILEGEMM_UNROLLED(r) {
+          constexpr int kLane = decltype(k)::value * kReals + r % kReals;
+          tile[r][v] =
+              K::template multiply_add_lane<kLane>(a_rows[r / kReals], b_values, tile[r][v]);
+        });
+      });
+      b += b_stride;
+    });
+  }
+
   // Adds `depth` outer products, and moves `a` and `b` past them.
   template <class Hook>
   TILEGEMM_INLINE static void add_terms(Sums& tile, Index depth, const std::byte*& a,
                                         Index a_stride, const std::byte*& b, Index b_stride,
                                         int tail, const Hook& before_step) {
+    if constexpr (K::kMultipliesByLane && !Masked && Vectors == K::kVectors) {
+      for (; depth >= kLaneSteps; depth -= kLaneSteps, a += K::kVectorSize) {
+        steps_by_lane(tile, a, a_stride, b, b_stride, before_step);
+      }
+    }
     for (Index k = depth; k > 0; --k, a += kReals * K::kLaneSize, b += b_stride) {
       before_step();
       step(tile, a, a_stride, b, tail,

@@ -25,6 +25,11 @@ struct Bfloat16Pairs : Microkernel<Isa, float, DType::BF16> {
   TILEGEMM_INLINE static V multiply_add(V a, V b, V sum) {
     return Isa::dot_bfloat16_pairs(a, b, sum);
   }
+
+  template <int Lane, class V>
+  TILEGEMM_INLINE static V multiply_add_lane(V a, V b, V sum) {
+    return Isa::template dot_bfloat16_pairs_by_lane<Lane>(a, b, sum);
+  }
 };
 
 template <class K>

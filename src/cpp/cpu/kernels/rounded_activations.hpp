@@ -30,7 +30,6 @@ struct RoundedActivations {
   using Integers = Lanes::Integers;
   using Rounding = ByteRounding<Isa>;
   static constexpr int kStepVectors = kStepLength / Lanes::kLanes;
-  static_assert(Lanes::kLanes >= kPieceSteps);
 
   static Index bytes(const Kernel& /*kernel*/, Index lines, Index depth) {
     return lines * ceil_div(depth, kPieceDepth) * kPieceBytes;
@@ -73,6 +72,15 @@ struct RoundedActivations {
 
   template <int Runs>
   static void round_piece(const std::byte* from, Index steps, int centre, std::byte* to) {
+    for (Index first = 0; first < steps; first += Lanes::kLanes) {
+      round_steps<Runs>(from + first * kStepLength * 4, lesser(steps - first, Lanes::kLanes),
+                        centre, to + first * sizeof(Step));
+    }
+  }
+
+  template <int Runs>
+  TILEGEMM_INLINE static void round_steps(const std::byte* from, Index steps, int centre,
+                                          std::byte* to) {
     const auto values = [&](Index step, int vector) __attribute__((always_inline)) {
       return load<Floats>(from + (step * kStepVectors + vector) * Lanes::kVectorSize);
     };

@@ -7,7 +7,7 @@
 
 namespace tilegemm::cpu {
 
-// The keys that the queries meet at a time. Every instruction set's tiles and vectors divide it.
+// The keys that the queries meet at a time. It is whole vectors of every width.
 inline constexpr Index kBlockKeys = 96;
 
 // Up to here, transposing the values for a group's queries would not repay itself.

@@ -51,6 +51,17 @@ TILEGEMM_INLINE V splat(LaneOf<V> value) {
   return value - V{};
 }
 
+// Hides from the compiler how a vector was made, so that it cannot regroup the arithmetic.
+template <class V>
+TILEGEMM_INLINE V opaque(V vector) {
+#ifdef __x86_64__
+  asm volatile("" : "+v"(vector));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(vector));
+#endif
+  return vector;
+}
+
 // Calls `body` with 0 ... Count - 1 as constants, so that arrays of vectors stay in registers.
 template <int Count, class Body>
 TILEGEMM_INLINE constexpr void unroll(const Body& body) {
@@ -128,6 +139,7 @@ template <class Isa>
 struct PortableOperations {
   static constexpr bool kFusesMultiplyAdd = false;
   static constexpr bool kConvertsFloat16 = false;
+  static constexpr bool kMultipliesByLane = false;
 
   template <class V>
   TILEGEMM_INLINE static V multiply_add(V x, V y, V sum) {
