@@ -1,13 +1,13 @@
 import os
 
+# Tests must neither read nor write the user's own profiles and cache of shaders.
+os.environ["TILEGEMM_CACHE_DIR"] = os.environ["TILEGEMM_PROFILE_DIR"] = ""
+
 import pytest
 from backends import CPU_BACKENDS, GPU_BACKENDS, Backend
 
 import tilegemm as tg
 from tilegemm import _tilegemm
-
-# Tests must neither read nor write the user's own cache of shaders.
-os.environ["TILEGEMM_CACHE_DIR"] = ""
 
 
 def _using(backend):

@@ -5,7 +5,8 @@
 #include "lists/shader_interface.inc"
 
 layout(local_size_x_id = 0) in;
-const uint THREADS = gl_WorkGroupSize.x;
+// MoltenVK before 1.4 cannot size a shared array by gl_WorkGroupSize.
+layout(constant_id = 0) const uint THREADS = 1;
 
 #define DECLARE_CONSTANT(number, type, name, value) \
   layout(constant_id = number) const type name = value;

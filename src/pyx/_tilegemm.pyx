@@ -1,4 +1,4 @@
-# cython: language_level=3, auto_pickle=False
+# cython: language_level=3, auto_pickle=False, freethreading_compatible=True
 # C++ strings convert to and from str:
 # cython: c_string_type=unicode, c_string_encoding=utf8
 """The one crossing between Python and C++."""

@@ -19,6 +19,9 @@ inline bool other_threads_sleep(const std::vector<long>& others) {
     ++count;
   }
   if (count != others.size() + 1) return false;
+#ifdef Py_GIL_DISABLED
+  if (!others.empty()) return false;  // With no lock to hold them back, any may wake at once.
+#endif
   // A thread may sleep on a lock just as its holder is looked at, so all are looked at twice.
   for (std::size_t turn = 0; turn < 2 * others.size(); ++turn) {
     std::ifstream file("/proc/self/task/" + std::to_string(others[turn % others.size()]) + "/stat");

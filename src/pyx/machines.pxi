@@ -117,11 +117,39 @@ def inject_gpu_fault(string call, int count):
 GPU_FAMILIES = tuple(native.family_names(NULL))
 
 
-def gpu_tiles():
-    """Each tiled family's name, with every tile in its tables."""
+def trusts_matrix_units(native.Traits traits):
+    return native.architecture_of(traits).trusts_matrix_units
+
+
+def gpu_tables():
+    """Every table of tiles by name, as it is before any device has changed it."""
     cdef native.Profile profile
-    return [
-        (table.split("_")[-2], tuple(timed["tile"].values()))
-        for table, rows in (<dict>profile).items()
-        for timed in rows
-    ]
+    return native.tuning_of(profile).tiles
+
+
+def gpu_tuning(int device):
+    return native.tuning_in_use(device)
+
+
+def tune_gpu(string identity, native.Tuning tuning):
+    native.tune_gpu(identity, tuning)
+
+
+def cpu_tuning():
+    return native.tunable_numbers()
+
+
+def tune_cpu(numbers, string refusal):
+    native.tune_cpu(numbers)
+    native.refuse_work(refusal)
+
+
+def cpu_kernel_names():
+    """Those of the instruction set in use, and of the ones that it builds on."""
+    cdef native.Machine machine = native.machine()
+    return [machine.kernels[index].name for index in range(machine.kernels.size())]
+
+
+def float32_lanes_per_cycle():
+    native.machine()
+    return native.plain_kernel(DType.F32).lanes_per_cycle

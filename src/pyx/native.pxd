@@ -3,6 +3,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t, uint32_t
 from libcpp cimport bool as cbool
 from libcpp.atomic cimport atomic
+from libcpp.map cimport map
 from libcpp.memory cimport shared_ptr
 from libcpp.optional cimport optional
 from libcpp.pair cimport pair
@@ -29,7 +30,7 @@ cdef extern from "api/api.hpp" namespace "tilegemm" nogil:
 
     # These list only the members that are named here.
     cdef enum class DType(uint8_t):
-        Bool, I8, BF16, F64, C128
+        Bool, I8, BF16, F32, F64, C128
 
     cdef enum class Kind(uint8_t):
         Signed, Real, Complex
@@ -197,13 +198,25 @@ cdef extern from "cpu/machine.hpp" namespace "tilegemm::cpu" nogil:
         string name
         CpuProfile profile
 
+    cdef cppclass Kernel:
+        const char* name
+        Index lanes_per_cycle
+
     cdef cppclass Machine:
         const char* instruction_set
+        vector[const Kernel*] kernels
 
     const Host& host()
     Machine machine() except +raise_in_python
     vector[string] instruction_sets()
     void select_instruction_set(const string&)
+    void refuse_work(const string&)
+    const Kernel& plain_kernel(DType)
+
+
+cdef extern from "cpu/tuning.hpp" namespace "tilegemm::cpu" nogil:
+    map[string, double] tunable_numbers() except +raise_in_python
+    void tune_cpu "tilegemm::cpu::tune"(const map[string, double]&)
 
 
 cdef extern from "cpu/backend.hpp" namespace "tilegemm::cpu" nogil:
@@ -223,18 +236,27 @@ cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
         Index max_workgroups_x, max_workgroups_yz, buffer_range, max_allocation, memory_bytes
         cbool has_float64, has_int64
         vector[Fragment] fragments
+        Index max_allocations
+        string architecture, driver, identity
 
     cdef struct Tile:
         Index m, n, k, part_m, part_n, stages, k_threads
 
     cdef struct TimedTile:
         Tile tile
+        double speed, ramp, fixed_depth
 
-    cdef struct Profile:
-        vector[TimedTile] register_tiles, wide_register_tiles, coopmat_tiles
-        vector[TimedTile] widest_register_tiles
-        vector[TimedTile] fragments_tiles, quantised_fragments_tiles, split_fragments_tiles
+    cdef struct Tuning:
+        map[string, double] numbers
+        map[string, vector[TimedTile]] tiles
+        string refusal
 
+    cdef cppclass Profile:
+        pass
+
+    Tuning tuning_of(const Profile&) except +raise_in_python
+    Tuning tuning_in_use(int) except +raise_in_python
+    void tune_gpu "tilegemm::vulkan::tune"(const string&, const Tuning&) except +raise_in_python
     vector[Description] describe_devices() except +raise_in_python
     void synchronize() except +raise_in_python
     cdef enum class Compiling(uint8_t):
@@ -247,6 +269,18 @@ cdef extern from "vulkan/backend.hpp" namespace "tilegemm::vulkan" nogil:
     void replace_description(int, const Description&) except +raise_in_python
     Index held_bytes(int) except +raise_in_python
     void inject_fault(const string&, int) except +raise_in_python
+
+
+cdef extern from "vulkan/plan/vendors.hpp" namespace "tilegemm::vulkan" nogil:
+    cdef struct Traits:
+        uint32_t vendor
+        cbool has_amds_own_driver, is_quick_at_signed_dots, is_quick_at_mixed_dots
+        Index min_subgroup_size
+
+    cdef cppclass Architecture:
+        cbool trusts_matrix_units
+
+    Architecture architecture_of(const Traits&)
 
 
 cdef extern from "vulkan/families/family.hpp" namespace "tilegemm::vulkan" nogil:

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -92,7 +93,7 @@ bool serve(const Product& product) noexcept {
 
 // By NumPy's type number.
 inline constexpr int kTypeNumbers = NPY_HALF + 1;
-inline std::array<PyUFuncGenericFunction, kTypeNumbers> numpy_loops{};
+inline std::array<std::atomic<PyUFuncGenericFunction>, kTypeNumbers> numpy_loops{};
 inline std::array<DType, kTypeNumbers> loop_types{};
 
 // The lengths are those of the batch, M, K and N. The steps are those along the batch for each
@@ -114,7 +115,9 @@ inline api::Stack stack_of(DType type, char** data, const npy_intp* lengths,
 template <int Number>
 void matmul_loop(char** data, const npy_intp* lengths, const npy_intp* steps, void* context) {
   if (!serve(stack_of(loop_types[Number], data, lengths, steps))) {
-    numpy_loops[Number](data, lengths, steps, context);
+    // In a free-threaded Python, we can be called just before NumPy's loop has been noted.
+    while (numpy_loops[Number] == nullptr) std::this_thread::yield();
+    numpy_loops[Number].load()(data, lengths, steps, context);
   }
 }
 
@@ -123,12 +126,10 @@ inline void route_matmul(PyObject* matmul, int number, DType type, bool is_ours)
   static constexpr auto kLoops = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{&matmul_loop<I>...};
   }(std::make_integer_sequence<int, kTypeNumbers>{});
-  const PyUFuncGenericFunction wanted = is_ours ? kLoops[number] : numpy_loops[number];
+  const PyUFuncGenericFunction wanted = is_ours ? kLoops[number] : numpy_loops[number].load();
   if (wanted == nullptr) return;
   loop_types[number] = type;
   const std::array signature{number, number, number};
-  // A thread that has already let go of the interpreter's lock has also chosen its loop, so none
-  // can reach ours before NumPy's is noted.
   PyUFuncGenericFunction previous = nullptr;
   PyUFunc_ReplaceLoopBySignature(reinterpret_cast<PyUFuncObject*>(matmul), wanted, signature.data(),
                                  &previous);

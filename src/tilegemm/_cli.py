@@ -12,8 +12,10 @@ from rich.console import Console
 from rich.progress import track
 
 import tilegemm
-from tilegemm import _devices, _run, _tilegemm
+from tilegemm import _devices, _info, _run, _tilegemm
 from tilegemm._bench import cases, layers, models, report, runner, tasks
+from tilegemm._bench.operands import WrongResult
+from tilegemm._tuning import command as tuning
 
 
 def _groups(
@@ -30,25 +32,16 @@ def _groups(
     return {**cases.GPU_GROUPS, "layers": layers.GPU_TASKS, "models": whole_models}
 
 
-def _info(_: argparse.Namespace, console: Console) -> None:
-    cpu = _tilegemm.describe_cpu()
-    console.print(f"tilegemm {tilegemm.__version__}\n\ncpu: {cpu['name']}")
-    console.print(f"  kernels: {', '.join(cpu['kernels'])} (using {_tilegemm.cpu_kernel()})")
-    console.print(f"  threads: {tilegemm.get_num_threads()}")
-    console.print(
-        f"  caches: {cpu['level1_bytes'] >> 10} KiB L1, {cpu['level2_bytes'] >> 10} KiB L2"
-    )
-    try:
-        gpus = _tilegemm.describe_gpus()
-    except tilegemm.DeviceError as error:
-        console.print(f"\nNo Vulkan device: {error}")
-        return
-    for device, gpu in zip(tilegemm.devices()[1:], gpus, strict=True):
-        wide_types = [name for name in ("float64", "int64") if gpu[f"has_{name}"]]
-        console.print(f"\n{device.id}: {device.name} ({device.kind})")
-        console.print(f"  kernels: {', '.join(device.kernels)}")
-        console.print(f"  64-bit types: {', '.join(wide_types) or 'none'}")
-        console.print(f"  memory: {gpu['memory_bytes'] / 2**30:.1f} GiB")
+def _print_info(arguments: argparse.Namespace, console: Console) -> None:
+    console.soft_wrap = True
+    if faults := _info.print_info(console, arguments.check):
+        sys.exit(f"tilegemm: {faults} checks failed; please report this with the text above")
+
+
+def _tune(arguments: argparse.Namespace, console: Console) -> None:
+    console.soft_wrap = True
+    action = tuning.reset if arguments.reset else tuning.tune
+    action(_devices.device_id(arguments.device), console)
 
 
 def _bench(arguments: argparse.Namespace, console: Console) -> None:
@@ -108,7 +101,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tilegemm", description=tilegemm.__doc__)
     parser.add_argument("--version", action="version", version=tilegemm.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("info", help="list the devices and their kernels").set_defaults(run=_info)
+    info = commands.add_parser("info", help="list the devices and their kernels")
+    info.set_defaults(run=_print_info)
+    info.add_argument("--check", action="store_true", help="run each kernel against a reference")
+
+    tune = commands.add_parser("tune", help="time a device, and save a profile for later processes")
+    tune.set_defaults(run=_tune)
+    tune.add_argument("--device", default="cpu", help="cpu (the default), vulkan or vulkan:N")
+    tune.add_argument("--reset", action="store_true", help="remove the device's profile instead")
 
     run = commands.add_parser(
         "run",
@@ -154,7 +154,7 @@ def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
     try:
         arguments.run(arguments, Console(markup=False, emoji=False, highlight=False))
-    except (ValueError, OSError, tilegemm.DeviceError, runner.WrongResult) as error:
+    except (ValueError, OSError, tilegemm.DeviceError, WrongResult) as error:
         sys.exit(f"tilegemm: {error}")
     except runner.UnknownKernel as error:
         _parser().error(f"--hold-openblas: {error}")

@@ -5,6 +5,9 @@ import os
 import zlib
 from pathlib import Path
 
+import platformdirs
+
+from tilegemm import _files
 from tilegemm._version import __version__
 
 # Past this the cache starts afresh, because drivers cannot drop part of one.
@@ -12,8 +15,6 @@ _MOST_BYTES = 128 * 2**20
 
 
 def _path(name: str) -> Path | None:
-    import platformdirs  # It would add a third to the time of our own import.
-
     folder = os.environ.get("TILEGEMM_CACHE_DIR", platformdirs.user_cache_dir("tilegemm", False))
     return Path(folder, f"shaders-{__version__}-{name}.bin") if folder else None
 
@@ -32,15 +33,6 @@ def read(name: str) -> bytes:
 
 
 def write(name: str, data: bytes) -> None:
-    path = _path(name)
-    if path is None:
-        return
-    # Another process may be reading the file, or writing it too.
-    draft = path.with_suffix(f".{os.getpid()}")
     with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(_checksum(data) + data if len(data) <= _MOST_BYTES else b"")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if path := _path(name):
+            _files.write_whole(path, _checksum(data) + data if len(data) <= _MOST_BYTES else b"")

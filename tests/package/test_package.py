@@ -30,7 +30,7 @@ def test_importing_starts_and_loads_nothing():
         print(len(os.listdir("/proc/self/task")) - threads, has_vulkan)
     """
     assert run_python(program, prelude="").splitlines() == [
-        "['threadpoolctl', 'tilegemm']",
+        "['platformdirs', 'threadpoolctl', 'tilegemm']",
         "0 False",
     ]
 

@@ -15,7 +15,7 @@ def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
         env={
             name: value
             for name, value in (os.environ | environment).items()
-            if value or name == "TILEGEMM_CACHE_DIR"
+            if value or name.endswith("_DIR")
         },
         capture_output=True,
         text=True,

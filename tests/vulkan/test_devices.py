@@ -111,7 +111,13 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
             assert tile_m % unit["m"] == tile_n % unit["n"] == tile_k % unit["k"] == 0
 
 
-TILES = list(dict.fromkeys(_tilegemm.gpu_tiles()))
+TILES = list(
+    dict.fromkeys(
+        (table.split("_")[-2], tuple(row["tile"].values()))
+        for table, rows in _tilegemm.gpu_tables().items()
+        for row in rows
+    )
+)
 LAST_TILES = dict(TILES).items()  # One for each family.
 
 

@@ -23,7 +23,7 @@ double rate_of(Index tasks, const Task& task) {
 }
 
 Plan plan_for(Problem& problem, Kernels kernels = machine().kernels) {
-  return make_plan(problem, kernels, host().profile, thread_count());
+  return make_plan(problem, kernels, profile(), thread_count());
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each retry has one kernel fewer.
@@ -91,7 +91,7 @@ Explanation explain(Problem& problem) {
 
 double estimate_seconds(Problem problem) {
   const Plan plan = plan_for(problem);
-  return plan.total_cycles / host().profile.cycles_per_second / plan.threads;
+  return plan.total_cycles / profile().cycles_per_second / plan.threads;
 }
 
 Index panel_cols(DType type) {

@@ -59,6 +59,7 @@ Machine assemble(const std::string& cap) {
 
 Machine selected;
 std::string requested;
+std::string refusal;
 
 [[noreturn]] void reject_request() {
   std::string choices;
@@ -73,6 +74,11 @@ std::string requested;
 const Host& host() {
   static const Host kHost = describe_host();
   return kHost;
+}
+
+Profile& profile() {
+  static Profile in_use = host().profile;
+  return in_use;
 }
 
 std::vector<std::string> instruction_sets() {
@@ -91,7 +97,10 @@ void select_instruction_set(const std::string& name) {
   if (!name.empty() && name != selected.instruction_set) selected = {};
 }
 
+void refuse_work(const std::string& reason) { refusal = reason; }
+
 const Machine& machine() {
+  if (!refusal.empty()) throw ValueError(refusal);
   if (selected.kernels.empty()) reject_request();
   return selected;
 }

@@ -27,6 +27,8 @@ void attend(int /*device*/, const Attention& /*attention*/) { refuse(); }
 void transform_rows(int /*device*/, const RowWork& /*work*/) { refuse(); }
 Index longest_row(int /*device*/) { refuse(); }
 std::vector<std::pair<std::string, std::string>> finish_pipelines() { return {}; }
+void tune(const std::string& /*identity*/, const Tuning& /*tuning*/) {}
+Tuning tuning_in_use(int /*device*/) { refuse(); }
 void synchronize() {}
 void force(const std::string& /*family*/, std::optional<Tile> /*tile*/) {}
 void replace_description(int /*device*/, const Description& /*description*/) { refuse(); }

@@ -7,7 +7,7 @@
 
 #include "core/explanation.hpp"
 #include "core/layers.hpp"
-#include "vulkan/plan/profile.hpp"
+#include "vulkan/plan/tuning.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -51,6 +51,11 @@ std::vector<std::pair<std::string, std::string>> finish_pipelines();
 // When a shader that is special to some shapes is compiled. Until then a general one serves.
 enum class Compiling : std::uint8_t { AtOnce, InBackground, Never };
 inline std::optional<Compiling> forced_compiling;  // For tests and timing.
+
+// For the devices with this identity, whether or not they have been found yet. It replaces any
+// earlier tuning. Not for use during a product.
+void tune(const std::string& identity, const Tuning& tuning);
+Tuning tuning_in_use(int device);
 
 // Takes the choice of family, and perhaps of tile, from the planner. Not for use during a product.
 void force(const std::string& family, std::optional<Tile> tile);

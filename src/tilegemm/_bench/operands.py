@@ -14,6 +14,10 @@ from tilegemm._arrays import formats
 from tilegemm._bench.cases import Case
 
 
+class WrongResult(Exception):
+    """tilegemm's result is not within the error limit, so its time means nothing."""
+
+
 class Operands(NamedTuple):
     a: NDArray[Any]
     b: NDArray[Any]

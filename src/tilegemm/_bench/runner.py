@@ -17,14 +17,11 @@ from tilegemm import _tilegemm
 from tilegemm._bench import ggml, worker
 from tilegemm._bench.cases import Case
 from tilegemm._bench.library import Unsupported
+from tilegemm._bench.operands import WrongResult
 from tilegemm._bench.tasks import Task
 
 # A software device needs minutes for the larger shapes.
 SOFTWARE_OPERATIONS = 3e9
-
-
-class WrongResult(Exception):
-    """tilegemm's result is not within the error limit, so its time means nothing."""
 
 
 class UnknownKernel(Exception):

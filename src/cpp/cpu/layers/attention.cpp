@@ -89,7 +89,7 @@ class SliceResults {
 void attend(const Attention& attention) {
   const StandardFloatMode callers_mode;
   const Kernel& kernel = plain_kernel(DType::F32);
-  const AttentionPlan plan = plan_attention(attention, kernel, host().profile, thread_count());
+  const AttentionPlan plan = plan_attention(attention, kernel, profile(), thread_count());
   const SliceResults slices(attention, plan.slices);
   const Index query_blocks = ceil_div(attention.m, plan.block_queries);
   const Index head_blocks = ceil_div(attention.group_heads, plan.block_heads);

@@ -34,6 +34,10 @@ struct Description {
   bool has_float64;
   bool has_int64;
   std::vector<Fragment> fragments;
+  Index max_allocations = 4096;
+  std::string architecture;  // The name of its row in vendors.cpp.
+  std::string driver;        // For people to read.
+  std::string identity;      // Of the device and the driver's version, fit for a file's name.
 };
 
 // The best shape for a type, or null if there is none.

@@ -153,7 +153,8 @@ double estimate_seconds(Problem problem, const Gpu& gpu) {
     if (problem.uses(role) && view.is_on_host()) bytes += as_double(view.dense_size(extents));
   }
   const Index outer_loops = problem.batch_count() / items_in(extents);
-  return kRoundTripSeconds + as_double(outer_loops) * bytes / profile.transfer_bytes_per_second +
+  return profile.round_trip_seconds +
+         as_double(outer_loops) * bytes / profile.transfer_bytes_per_second +
          problem.multiply_adds() * slowness /
              (profile.multiply_adds_per_unit * as_double(gpu.compute_units));
 }

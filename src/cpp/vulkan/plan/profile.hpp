@@ -4,6 +4,7 @@
 #include <array>
 
 #include "vulkan/plan/lane_layout.hpp"
+#include "vulkan/plan/vendors.hpp"
 
 namespace tilegemm::vulkan {
 
@@ -19,6 +20,9 @@ struct TimedTile {
   double ramp;         // What a unit loses while it is not full, in workgroups.
   double fixed_depth;  // What a tile costs beside its main loop, in steps along K.
 };
+
+// No call that has to wait for any device takes less than this.
+inline constexpr double kRoundTripSeconds = 100e-6;
 
 struct Profile {
   // For 32-bit sums. Every device fits the last row, and that of the next two tables.
@@ -105,10 +109,8 @@ struct Profile {
   double multiply_adds_per_unit = 100e9;
   double wide_slowness = 32;  // Of 64-bit arithmetic.
   double transfer_bytes_per_second = 8e9;
+  double round_trip_seconds = kRoundTripSeconds;
 };
-
-// No call that has to wait for any device takes less than this.
-inline constexpr double kRoundTripSeconds = 100e-6;
 
 inline constexpr Index kMaxIndex = Index{1} << 30;
 
@@ -120,6 +122,10 @@ struct Gpu : Description {
 
   Gpu() = default;
   explicit Gpu(Description description) : Description(std::move(description)) {
+    const Architecture& known = architecture_named(architecture);
+    profile.wide_slowness = known.wide_slowness;
+    profile.submitted_work_per_unit = known.submitted_work_per_unit;
+    profile.most_attention_fragments = known.most_attention_fragments;
     if (kind != "software") return;
     profile.submitted_work_per_unit /= 4;
     // Larger tiles would take it many seconds to compile.

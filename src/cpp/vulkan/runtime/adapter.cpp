@@ -6,6 +6,7 @@
 
 #include "core/dtype.hpp"
 #include "core/errors.hpp"
+#include "vulkan/plan/plan.hpp"
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
 
@@ -144,18 +145,54 @@ const char* kind_of(vk::PhysicalDeviceType type) {
   }
 }
 
-// Core Vulkan does not say, so devices that do not either get a typical figure for their kind.
+// Core Vulkan does not say, so devices that do not either get a typical figure.
 Index count_compute_units(const std::vector<vk::ExtensionProperties>& offered,
-                          const Adapter& adapter) {
+                          const Adapter& adapter, const Architecture& architecture) {
+  Index reported = 0;
   if (lists(offered, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(adapter.handle)
-        .shaderSMCount;
+    reported =
+        properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(adapter.handle).shaderSMCount;
+  } else if (lists(offered, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
+    reported = properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(adapter.handle)
+                   .activeComputeUnitCount;
   }
-  if (lists(offered, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(adapter.handle)
-        .activeComputeUnitCount;
-  }
-  return adapter.gpu.kind == "discrete" ? 24 : 4;
+  if (reported > 0) return reported;
+  return adapter.gpu.kind == "discrete" ? architecture.discrete_units
+                                        : architecture.integrated_units;
+}
+
+// A property that the driver lacks reads as zero.
+template <class T>
+T optional_properties_of(vk::PhysicalDevice handle,
+                         const std::vector<vk::ExtensionProperties>& offered, const char* extension,
+                         std::uint32_t core_version) {
+  const bool has_it =
+      handle.getProperties().apiVersion >= core_version || lists(offered, extension);
+  return has_it ? properties_of<T>(handle) : T{};
+}
+
+Traits traits_of(vk::PhysicalDevice handle, const std::vector<vk::ExtensionProperties>& offered,
+                 vk::DriverId driver) {
+  const auto sizes = optional_properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(
+      handle, offered, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3);
+  const auto dots = optional_properties_of<vk::PhysicalDeviceShaderIntegerDotProductProperties>(
+      handle, offered, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, VK_API_VERSION_1_3);
+  return {handle.getProperties().vendorID,
+          driver == vk::DriverId::eAmdProprietary || driver == vk::DriverId::eAmdOpenSource,
+          sizes.minSubgroupSize, dots.integerDotProduct4x8BitPackedSignedAccelerated == vk::True,
+          dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated == vk::True};
+}
+
+Index largest_allocation(vk::PhysicalDevice handle,
+                         const std::vector<vk::ExtensionProperties>& offered) {
+  const vk::DeviceSize memory =
+      properties_of<vk::PhysicalDeviceMaintenance3Properties>(handle).maxMemoryAllocationSize;
+  const vk::DeviceSize buffer =
+      optional_properties_of<vk::PhysicalDeviceMaintenance4Properties>(
+          handle, offered, VK_KHR_MAINTENANCE_4_EXTENSION_NAME, VK_API_VERSION_1_3)
+          .maxBufferSize;
+  return static_cast<Index>(
+      std::min({memory, buffer != 0 ? buffer : memory, vk::DeviceSize{1} << 62}));
 }
 
 Index largest_device_heap(vk::PhysicalDevice handle) {
@@ -175,13 +212,18 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
   const auto computes = std::ranges::find_if(families, [](const auto& family) {
     return family.queueFlags & vk::QueueFlagBits::eCompute ? true : false;
   });
-  if (properties.apiVersion < VK_API_VERSION_1_1 || computes == families.end()) return std::nullopt;
-
   const vk::PhysicalDeviceLimits& limits = properties.limits;
+  if (properties.apiVersion < VK_API_VERSION_1_1 || computes == families.end() ||
+      limits.maxPerStageDescriptorStorageBuffers < BINDING_COUNT) {
+    return std::nullopt;
+  }
+
+  const std::vector<vk::ExtensionProperties> offered = handle.enumerateDeviceExtensionProperties();
+  const auto driver = optional_properties_of<vk::PhysicalDeviceDriverProperties>(
+      handle, offered, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, VK_API_VERSION_1_2);
+  const Architecture& architecture = architecture_of(traits_of(handle, offered, driver.driverID));
   const vk::PhysicalDeviceFeatures features = handle.getFeatures();
   const Index memory_bytes = largest_device_heap(handle);
-  const vk::DeviceSize max_allocation =
-      properties_of<vk::PhysicalDeviceMaintenance3Properties>(handle).maxMemoryAllocationSize;
   Adapter adapter{handle, static_cast<std::uint32_t>(computes - families.begin())};
   adapter.gpu = Gpu({
       .name = properties.deviceName,
@@ -194,16 +236,21 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
       .max_workgroups_yz =
           std::min(limits.maxComputeWorkGroupCount[1], limits.maxComputeWorkGroupCount[2]),
       .buffer_range = limits.maxStorageBufferRange,
-      .max_allocation = static_cast<Index>(std::min<vk::DeviceSize>(max_allocation, memory_bytes)),
+      .max_allocation = lesser(largest_allocation(handle, offered), memory_bytes),
       .memory_bytes = memory_bytes,
       .has_float64 = features.shaderFloat64 == vk::True,
       .has_int64 = features.shaderInt64 == vk::True,
+      .max_allocations = limits.maxMemoryAllocationCount,
+      .architecture = std::string(architecture.name),
+      .driver = std::string(driver.driverName.data()) + " " + driver.driverInfo.data(),
+      .identity = std::to_string(properties.vendorID) + "-" + std::to_string(properties.deviceID) +
+                  "-" + std::to_string(static_cast<int>(driver.driverID)) + "-" +
+                  std::to_string(properties.driverVersion),
   });
-  const std::vector<vk::ExtensionProperties> offered = handle.enumerateDeviceExtensionProperties();
-  adapter.gpu.compute_units = count_compute_units(offered, adapter);
+  adapter.gpu.compute_units = count_compute_units(offered, adapter, architecture);
   if (lists(offered, kPortabilitySubset)) adapter.extensions.push_back(kPortabilitySubset);
   find_float_controls(offered, adapter);
-  find_fragments(offered, adapter);
+  if (architecture.trusts_matrix_units) find_fragments(offered, adapter);
   return adapter;
 }
 
@@ -211,7 +258,7 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
 
 std::vector<Adapter> find_adapters() {
   std::vector<Adapter> adapters;
-  std::string reason = "no device has Vulkan 1.1";
+  std::string reason = "no device has Vulkan 1.1 and 9 storage buffers to a shader";
   try {
     for (const vk::PhysicalDevice handle : open_instance().enumeratePhysicalDevices()) {
       if (std::optional<Adapter> adapter = examine(handle)) adapters.push_back(*adapter);

@@ -19,6 +19,14 @@ class Slot {
   Slot(Adapter adapter, int index) : adapter_(std::move(adapter)), index_(index) {}
 
   [[nodiscard]] Gpu& gpu() { return adapter_.gpu; }
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  void tune(const Tuning& tuning) {
+    gpu().profile = Gpu(static_cast<const Description&>(gpu())).profile;
+    apply(tuning, gpu().profile);
+    refusal_ = tuning.refusal;
+  }
+
   [[nodiscard]] bool is_open() const { return device_ != nullptr; }
 
   [[nodiscard]] bool holds_too_much() const { return device_.load()->pool.is_cache_too_large(); }
@@ -96,6 +104,7 @@ class Slot {
 
   Adapter adapter_;
   int index_;
+  std::string refusal_;
   vk::Device logical_;
   std::atomic<Device*> device_{nullptr};
   bool is_lost_ = false;
@@ -106,6 +115,7 @@ class Slot {
 
 // Never destroyed: arrays may outlive any order of shutdown, and the OS frees it all anyway.
 std::atomic<std::deque<Slot>*> found_slots{nullptr};
+std::map<std::string, Tuning> tunings;
 std::string forced_family;
 std::optional<Tile> forced_tile;
 
@@ -115,7 +125,9 @@ std::deque<Slot>& slots() {
   static const std::string kWhyNone = [] {
     try {
       auto found = std::make_unique<std::deque<Slot>>();
-      for (const Adapter& adapter : find_adapters()) found->emplace_back(adapter, found->size());
+      for (const Adapter& adapter : find_adapters()) {
+        found->emplace_back(adapter, found->size()).tune(tunings[adapter.gpu.identity]);
+      }
       found_slots = found.release();
       return std::string();
     } catch (const DeviceError& error) {
@@ -127,6 +139,7 @@ std::deque<Slot>& slots() {
 }
 
 Plan plan_for(Slot& slot, Problem& problem) {
+  if (!slot.refusal().empty()) throw ValueError(slot.refusal());
   const auto is_forced = [](const Family* family) { return forced_family == family->name; };
   if (!forced_family.empty() && std::ranges::none_of(kFamilies, is_forced)) {
     std::string names;
@@ -137,10 +150,9 @@ Plan plan_for(Slot& slot, Problem& problem) {
   if (has_narrow_weights(problem)) slot.probe_once();
   if (!forced_tile) return make_plan(problem, slot.gpu(), forced_family);
   Gpu gpu = slot.gpu();
-  Profile& only = gpu.profile;
-  only.register_tiles = only.wide_register_tiles = only.widest_register_tiles =
-      only.split_fragments_tiles = only.fragments_tiles = only.quantised_fragments_tiles =
-          only.coopmat_tiles = {{*forced_tile, 500, 0, 100}};
+  Tuning only = tuning_of(gpu.profile);
+  for (auto& [name, tiles] : only.tiles) tiles = {{*forced_tile, 500, 0, 100}};
+  apply(only, gpu.profile);
   return make_plan(problem, gpu, forced_family);
 }
 
@@ -266,6 +278,16 @@ std::vector<std::pair<std::string, std::string>> finish_pipelines() {
   }
   return changed;
 }
+
+void tune(const std::string& identity, const Tuning& tuning) {
+  tunings[identity] = tuning;
+  if (found_slots == nullptr) return;
+  for (Slot& slot : *found_slots) {
+    if (slot.gpu().identity == identity) slot.tune(tuning);
+  }
+}
+
+Tuning tuning_in_use(int device) { return tuning_of(slots().at(device).gpu().profile); }
 
 void force(const std::string& family, std::optional<Tile> tile) {
   forced_family = family;

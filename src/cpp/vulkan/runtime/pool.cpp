@@ -19,6 +19,8 @@ Index size_class(Index bytes) {
   return power <= kSlabBytes / 4 ? power : round_up(bytes, lesser(power / 16, 32 * kMiB));
 }
 
+Index allocation_bytes(Index size) { return size <= kSlabBytes / 4 ? kSlabBytes : size; }
+
 }  // namespace
 
 std::shared_ptr<Buffer> Pool::take(Index bytes) {
@@ -38,7 +40,8 @@ std::shared_ptr<Buffer> Pool::take(Index bytes) {
       release_cache();
       if (!try_grow(size)) {
         throw refuse("its memory is full, with " + std::to_string(held_bytes_) +
-                     " bytes in use here");
+                     " bytes in use here, in " + std::to_string(allocations_) + " of at most " +
+                     std::to_string(device.max_allocations) + " allocations");
       }
     }
     buffer = take_cached(size);
@@ -64,9 +67,10 @@ void Pool::give_back(Buffer* buffer) {
 }
 
 bool Pool::try_grow(Index size) {
-  const Index bytes = size <= kSlabBytes / 4 ? kSlabBytes : size;
+  const Index bytes = allocation_bytes(size);
   // Some drivers would accept more than the heap holds, and then page or crash.
   if (held_bytes_ + bytes > adapter_.gpu.memory_bytes) return false;
+  if (allocations_ >= adapter_.gpu.max_allocations) return false;
   std::shared_ptr<Allocation> allocation;
   try {
     allocation =
@@ -79,6 +83,7 @@ bool Pool::try_grow(Index size) {
     return false;
   }
   held_bytes_ += bytes;
+  ++allocations_;
   for (Index offset = 0; offset < bytes; offset += size) {
     give_back(new Buffer{{index_}, allocation, offset, size});
   }
@@ -95,6 +100,7 @@ void Pool::release_cache() {
       return unused_bytes[buffer->allocation.get()] == buffer->allocation->bytes();
     }));
     held_bytes_ -= released * size;
+    allocations_ -= released * size / allocation_bytes(size);
     cached_bytes_ -= released * size;
   }
 }

@@ -60,6 +60,7 @@ class Pool {
   vk::Device device_;
   std::function<void()> wait_until_idle_;
   Index held_bytes_ = 0;
+  Index allocations_ = 2;  // It starts with the device's own: for transfers, and for arguments.
 
   std::mutex mutex_;  // For the members below.
   std::map<Index, std::vector<std::unique_ptr<Buffer>>> cache_;

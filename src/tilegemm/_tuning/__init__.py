@@ -1,0 +1,1 @@
+"""`tilegemm tune`, and the profiles that it leaves for later processes."""

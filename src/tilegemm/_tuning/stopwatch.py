@@ -1,0 +1,99 @@
+"""Times products under different profiles, within one deadline."""
+
+import functools
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import tilegemm
+from tilegemm import _tilegemm
+from tilegemm._bench import operands
+from tilegemm._bench.cases import Case
+from tilegemm._tuning import profiles
+from tilegemm._tuning.profiles import Profile
+
+_SHORTEST_SAMPLE = 2e-3
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Product:
+    """A case with its operands on a device."""
+
+    def __init__(self, case: Case, device: str) -> None:
+        self.case, self.operands = case, operands.make_operands(case)
+        self.a = tilegemm.to_device(self.operands.a, device)
+        self.b: Any = (
+            tilegemm.to_device(operands.random_weights(case), device).T
+            if case.is_quantized
+            else tilegemm.to_device(self.operands.b, device)
+        )
+
+    def run(self) -> Any:
+        return tilegemm.gemm(self.a, self.b, precision=self.case.precision)
+
+    def plan(self) -> tilegemm.Plan:
+        return tilegemm.explain(self.a, self.b, precision=self.case.precision)
+
+    def check(self) -> None:
+        error = operands.relative_error(self.case, self.operands, np.asarray(self.run()))
+        if not error <= operands.error_limit(self.case):
+            raise operands.WrongResult(f"{self.case.label} has a relative error of {error:.1e}")
+
+
+class Stopwatch:
+    def __init__(self, device: str, seconds: float, report: Callable[[str], None]) -> None:
+        self.device, self.report = device, report
+        self.identity = profiles.identity_of(device)
+        self.deadline = time.monotonic() + seconds
+        self.product = functools.lru_cache(8)(lambda case: Product(case, device))
+
+    def use(self, profile: Profile) -> None:
+        profiles.apply(self.identity, profile)
+
+    def built_in(self) -> Profile:
+        """With all of its values spelt out."""
+        self.use(profiles.BUILT_IN)
+        if self.device == "cpu":
+            return Profile(_tilegemm.cpu_tuning(), {})
+        tuning = _tilegemm.gpu_tuning(_tilegemm.device_index(self.device))
+        return Profile(tuning["numbers"], tuning["tiles"])
+
+    def mind_the_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def seconds_of(self, run: Callable[[], object], samples: int = 2) -> float:
+        """The best of a few samples, after a call to warm up. Many calls share one wait."""
+
+        def sample(calls: int) -> float:
+            start = time.perf_counter()
+            for _ in range(calls):
+                run()
+            tilegemm.synchronize()
+            return (time.perf_counter() - start) / calls
+
+        self.mind_the_time()
+        calls = math.ceil(_SHORTEST_SAMPLE / sample(1))
+        return min(sample(calls) for _ in range(samples))
+
+    def race(
+        self, rivals: Sequence[Profile], cases: Sequence[Case], rounds: int
+    ) -> list[list[float]]:
+        """The seconds of each case under each profile. They take turns, as speeds drift."""
+        times: list[list[float]] = [[] for _ in rivals]
+        for product in map(self.product, cases):
+            samples: list[list[float]] = [[] for _ in rivals]
+            for _ in range(rounds):
+                for rival, own in zip(rivals, samples, strict=True):
+                    self.use(rival)
+                    own.append(self.seconds_of(product.run, 1))
+            for own_times, own in zip(times, samples, strict=True):
+                own_times.append(statistics.median(own))
+        return times
