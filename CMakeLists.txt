@@ -15,6 +15,10 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR MSVC)
   message(FATAL_ERROR "tilegemm's kernels need GCC 11+ or Clang 16+; on Windows, set CXX=clang++")
 endif()
 
+if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  message(FATAL_ERROR "GCC for Windows cannot align the stack for AVX; set CXX=clang++")
+endif()
+
 # A fused multiply-add rounds differently, so only the kernels may choose one.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
 # GCC would clear small structures with an instruction that takes as long as a tiny product.
@@ -23,7 +27,7 @@ check_cxx_compiler_flag(-mstringop-strategy=libcall HAS_STRINGOP_STRATEGY)
 if(HAS_STRINGOP_STRATEGY)
   add_compile_options(-mstringop-strategy=libcall)
 endif()
-set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
+set(TILEGEMM_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wno-missing-braces)
 
 find_package(Threads REQUIRED)
 add_library(tilegemm STATIC)
@@ -56,14 +60,22 @@ if(TARGET_IS_X86_64)
   add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
   add_instruction_set(amx ${avx512} -mavx512vnni -mamx-tile -mamx-int8 -mamx-bf16)
 elseif(TARGET_IS_AARCH64)
-  # GCC's early scheduler moves loads so far up that a full tile no longer fits in the registers.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Its early scheduler moves loads so far up that a full tile no longer fits in the registers.
     set(neon -fno-schedule-insns)
+    set(dot ${neon} -march=armv8.2-a+dotprod)
+    set(bf16 ${neon} -march=armv8.2-a+bf16)
+    set(i8mm ${neon} -march=armv8.2-a+dotprod+i8mm)
+  else()
+    # Unlike -march, these add to the target's own baseline, under every driver of Clang.
+    set(dot -Xclang -target-feature -Xclang +dotprod)
+    set(bf16 -Xclang -target-feature -Xclang +bf16)
+    set(i8mm ${dot} -Xclang -target-feature -Xclang +i8mm)
   endif()
   add_instruction_set(neon ${neon})
-  add_instruction_set(neon_dot ${neon} -march=armv8.2-a+dotprod)
-  add_instruction_set(neon_bf16 ${neon} -march=armv8.2-a+bf16)
-  add_instruction_set(neon_i8mm ${neon} -march=armv8.2-a+dotprod+i8mm)
+  add_instruction_set(neon_dot ${dot})
+  add_instruction_set(neon_bf16 ${bf16})
+  add_instruction_set(neon_i8mm ${i8mm})
 endif()
 
 if(TILEGEMM_PYTHON)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -12,6 +13,10 @@ nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["tests"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+BUILD_TOOLS = [
+    *PROJECT["build-system"]["requires"],
+    *PROJECT["tool"]["scikit-build"]["build"]["requires"],
+]
 BUILD = Path("build").resolve()
 PYTEST = ("-m", "pytest", "--numprocesses=auto", "--dist=worksteal")
 
@@ -60,6 +65,15 @@ def cmake(session: nox.Session, name: str, *options: str) -> Path:
     return BUILD / name
 
 
+def check_syntax(session: nox.Session, folder: Path, files: str = "") -> None:
+    """Of the files of a configured build whose paths match."""
+    for unit in json.loads((folder / "compile_commands.json").read_text()):
+        if re.search(files, unit["file"]):
+            with session.chdir(unit["directory"]):
+                command = shlex.split(unit["command"])
+                session.run(*command, "-fsyntax-only", external=True, log=False)
+
+
 def build_self_check(session: nox.Session, name: str, *options: str) -> Path:
     session.install("ninja")
     folder = cmake(session, name, "-DTILEGEMM_PYTHON=OFF", "-DCMAKE_BUILD_TYPE=Release", *options)
@@ -72,7 +86,9 @@ def tests(session: nox.Session) -> None:
     """The tests, on every CPU kernel of this machine and on lavapipe."""
     install_project(session, *group("test"))
     use_lavapipe(session)
-    session.run("python", *PYTEST, "-m", "not interop and not exhaustive", *session.posargs)
+    session.run(
+        "python", *PYTEST, "-m", "not (interop or exhaustive or other_gpus)", *session.posargs
+    )
 
 
 @nox.session(tags=["installed"])
@@ -88,7 +104,7 @@ def exhaustive(session: nox.Session) -> None:
 @nox.session(tags=["source"])
 def lint(session: nox.Session) -> None:
     """The linters, the formatters and the type checker."""
-    session.install(*group("lint"), *PROJECT["build-system"]["requires"])
+    session.install(*group("lint"), *BUILD_TOOLS)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -100,13 +116,15 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(tags=["source"])
 def tidy(session: nox.Session) -> None:
-    """clang-tidy, on each file that this machine's build compiles."""
-    session.install("clang-tidy==23.*", "ninja", *PROJECT["build-system"]["requires"])
+    """clang-tidy, on what this machine's build compiles."""
+    session.install("clang-tidy==23.*", "ninja", *BUILD_TOOLS)
     # Clang does not know the GCC flag that the second option leaves out.
     options = ("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DHAS_STRINGOP_STRATEGY=OFF")
     folder = cmake(session, "tidy", *options)
     session.run("cmake", "--build", folder, "--target", "shaders", silent=True, external=True)
-    session.run("run-clang-tidy.py", "-quiet", "-p", folder, "/src/cpp/|vulkan_runtime.dir")
+    # These three take minutes, and only instantiate templates that the other sets have too.
+    files = r"/src/cpp/(?!cpu/arch/avx(2|512|512_vnni)\.cpp)|vulkan_runtime.dir"
+    session.run("run-clang-tidy.py", "-quiet", "-p", folder, files)
 
 
 @nox.session(tags=["installed"])
@@ -125,6 +143,23 @@ def old_driver(session: nox.Session) -> None:
     use_lavapipe(session, next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
     files = [f"tests/api/test_{name}.py" for name in ("properties", "known_faults")]
     session.run("python", *PYTEST, "-m", "vulkan and not exhaustive", "-k", "not coopmat", *files)
+
+
+@nox.session(tags=["installed"])
+def other_gpus(session: nox.Session) -> None:
+    """The shaders through RADV's compiler for two AMD cards, and translated for Metal."""
+    install_project(session, *group("test"), "ninja", *BUILD_TOOLS)
+    folder = cmake(session, "shaders")
+    session.run("cmake", "--build", folder, "--target", "shaders", silent=True, external=True)
+    session.run(
+        "tools/cardless_radv.sh", BUILD / "radv", folder / "downloads/sdk/include", external=True
+    )
+    session.env.update(
+        LD_LIBRARY_PATH=str(BUILD / "radv/usr/lib/x86_64-linux-gnu"),
+        VK_DRIVER_FILES=str(BUILD / "radv/driver.json"),
+        COMPILED_SHADERS=str(folder / "shaders"),
+    )
+    session.run("python", *PYTEST, "tests/vulkan/test_other_compilers.py")
 
 
 @nox.session(tags=["installed"])
@@ -158,14 +193,46 @@ def sanitizers(session: nox.Session, checks: str) -> None:
 @nox.session(tags=["source"])
 def oldest_compiler(session: nox.Session) -> None:
     """GCC 11 accepts every C++ file."""
-    session.install("ninja", *PROJECT["build-system"]["requires"])
+    session.install("ninja", *BUILD_TOOLS)
     options = ("CXX_COMPILER=g++-11", "CXX_COMPILER_LAUNCHER=", "EXPORT_COMPILE_COMMANDS=ON")
     folder = cmake(session, "gcc11", *(f"-DCMAKE_{option}" for option in options))
     generated = ("shaders", "cython")
     session.run("cmake", "--build", folder, "--target", *generated, silent=True, external=True)
-    for unit in json.loads((folder / "compile_commands.json").read_text()):
-        with session.chdir(unit["directory"]):
-            session.run(*shlex.split(unit["command"]), "-fsyntax-only", external=True, log=False)
+    check_syntax(session, folder)
+
+
+@nox.session(tags=["source"])
+@nox.parametrize(
+    ("system", "target", "files"),
+    [
+        ("Darwin", "aarch64-macos.13.3", ""),
+        # Its library of C++ is the same, which leaves the files that ask what system they are on.
+        ("Windows", "x86_64-windows-gnu", "host|scratch|thread_pool|runtime.dir"),
+    ],
+    ids=["macos", "windows"],
+)
+def cross(session: nox.Session, system: str, target: str, files: str) -> None:
+    """Zig's Clang accepts the C++ for another system. With `-- all`, it compiles every file."""
+    session.install("ziglang==0.17.*", "ninja", *BUILD_TOOLS)
+    python = f"{Path(session.bin).resolve()}/python"
+    folder = cmake(
+        session,
+        system.lower(),
+        "-DTILEGEMM_PYTHON=OFF",
+        "-DTILEGEMM_COMPILE_RUNTIME=ON",
+        f"-DPython_EXECUTABLE={python}",
+        f"-DCMAKE_SYSTEM_NAME={system}",
+        f"-DCMAKE_CXX_COMPILER={python};-m;ziglang;c++;-target;{target}",
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        # Nothing is linked, so the tools for that need not suit the system.
+        "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+        f"-DCMAKE_AR={shutil.which('ar')}",
+        *(f"-DCMAKE_{tool}={shutil.which('true')}" for tool in ("RANLIB", "INSTALL_NAME_TOOL")),
+    )
+    targets = ("tilegemm", "vulkan_runtime") if session.posargs == ["all"] else ("shaders",)
+    session.run("cmake", "--build", folder, "--target", *targets, silent=True, external=True)
+    check_syntax(session, folder, files)
 
 
 @nox.session(tags=["source"])
@@ -173,17 +240,25 @@ def arm(session: nox.Session) -> None:
     """The C++ core, cross-compiled and emulated."""
     options = ("SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
     self_check = build_self_check(session, "arm", *(f"-DCMAKE_{option}" for option in options))
-    emulator = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-    session.run(*emulator, self_check, "600", "generic", "neon", external=True)
+    everything = ["generic", "neon", "neon_dot", "neon_bf16", "neon_i8mm"]
+    # The older two must find, and so run, only what they have.
+    for cpu, products, count in (("max", 400, 5), ("neoverse-n1", 60, 3), ("cortex-a72", 60, 2)):
+        emulator = ("qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu")
+        session.run(*emulator, self_check, str(products), *everything[:count], external=True)
+    llvm = conda_prefix(session, "llvm", "llvm-tools=22")
+    session.run("python", "tools/arm_loops.py", self_check.parent, llvm / "bin")
 
 
 @nox.session(tags=["installed"])
 @nox.parametrize(
-    ("version", "pins"),
-    [("3.10", ["numpy==1.24.*", "dask==2024.1.0"]), ("3.14", [])],
+    ("interpreter", "compiler", "pins"),
+    [
+        ("python=3.10", "g++", ["numpy==1.24.*", "dask==2024.1.0"]),
+        ("python-freethreading=3.14", "clang++-16", []),
+    ],
     ids=["oldest", "newest"],
 )
-def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
+def wheel(session: nox.Session, interpreter: str, compiler: str, pins: list[str]) -> None:
     """The sdist builds a wheel that passes auditwheel, and the tests away from the checkout."""
     session.install("build", "auditwheel", "patchelf")
     work = Path(session.create_tmp()).resolve()
@@ -191,7 +266,8 @@ def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
     shutil.unpack_archive(next((work / "sdist").iterdir()), work / "unpacked")
     [source] = (work / "unpacked").iterdir()
     session.env["CCACHE_BASEDIR"] = str(source)
-    base = conda_prefix(session, f"python{version}", f"python={version}") / "bin/python"
+    session.env["CXX"] = compiler
+    base = conda_prefix(session, interpreter.replace("=", ""), interpreter) / "bin/python"
     session.run(base, "-m", "venv", work / "venv", external=True)
     python = functools.partial(session.run, work / "venv/bin/python", external=True)
     python("-m", "pip", "wheel", "--no-deps", "-w", work / "built", source, silent=True)
@@ -204,4 +280,4 @@ def wheel(session: nox.Session, version: str, pins: list[str]) -> None:
     use_lavapipe(session)
     session.chdir(source)
     python(*PYTEST, "-m", "not (interop or vulkan or exhaustive)", "-k", "not avx and not amx")
-    python(*PYTEST, "tests/arrays/test_vulkan_arrays.py")
+    python(*PYTEST, "-k", "test_vulkan_arrays or share_no_scratch")

@@ -1,5 +1,10 @@
 # The native test program, with the sanitizers that TILEGEMM_SANITIZE lists.
 add_executable(self_check tests/native/self_check.cpp)
+if(TILEGEMM_COMPILE_RUNTIME)
+  # The check does not use it, but its target shows that it builds for another system.
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  include(cmake/VulkanBackEnd.cmake)
+endif()
 target_sources(tilegemm PRIVATE src/cpp/vulkan/absent.cpp)
 target_compile_options(self_check PRIVATE ${TILEGEMM_WARNINGS})
 target_link_libraries(self_check PRIVATE tilegemm)

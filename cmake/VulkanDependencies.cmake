@@ -24,7 +24,10 @@ if(Vulkan_FOUND AND FMT_INCLUDE_DIR)
 else()
   set(sdk ${download_dir}/sdk)
   if(NOT EXISTS ${sdk}/complete)
-    fetch("the shader compiler and headers" ${PROJECT_SOURCE_DIR}/tools/conda_install.py ${sdk}
+    if(Python_SOABI MATCHES "[0-9]t-")  # Free-threaded; see pyproject.toml.
+      set(in_another_python -m uv run --no-project --python 3+gil --with py-rattler>=0.15)
+    endif()
+    fetch("the shader compiler and headers" ${in_another_python} ${PROJECT_SOURCE_DIR}/tools/conda_install.py ${sdk}
           "shaderc=2026" "libvulkan-headers=1.4.341" "fmt=12")
   endif()
   if(WIN32)

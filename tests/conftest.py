@@ -1,4 +1,5 @@
 import os
+import sys
 
 # Tests must neither read nor write the user's own profiles and cache of shaders.
 os.environ["TILEGEMM_CACHE_DIR"] = os.environ["TILEGEMM_PROFILE_DIR"] = ""
@@ -87,6 +88,8 @@ def _kernel_takes_the_operands(item):
 def pytest_collection_modifyitems(items):
     items[:] = filter(_kernel_takes_the_operands, items)
     for item in items:
+        if item.get_closest_marker("linux") and sys.platform != "linux":
+            item.add_marker(pytest.mark.skip("needs Linux"))
         if "vulkan" in item.nodeid.lower():
             item.add_marker(pytest.mark.vulkan)
             # A software device takes most of a second to compile each new shader.

@@ -17,6 +17,7 @@ MEASURES = """
 """
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize(
     ("a", "b", "options"),
     [
@@ -45,6 +46,7 @@ def test_scratch_memory_is_bounded_and_no_operand_is_copied(a, b, options):
     assert mean_term == pytest.approx(1, rel=2e-3)
 
 
+@pytest.mark.linux
 def test_an_out_whose_rows_interleave_needs_no_more_memory():
     growth = run_python(
         MEASURES
@@ -60,6 +62,7 @@ def test_an_out_whose_rows_interleave_needs_no_more_memory():
     assert int(growth[1]) == 4000 * 4000
 
 
+@pytest.mark.linux
 def test_dropped_vulkan_arrays_go_back_without_a_wait():
     printed = run_python(
         MEASURES
@@ -79,6 +82,7 @@ def test_dropped_vulkan_arrays_go_back_without_a_wait():
     assert freed > 256 or tg.devices()[1].kind != "software"
 
 
+@pytest.mark.linux
 def test_vulkan_pipelines_do_not_pile_up():
     printed = run_python(
         MEASURES
@@ -128,6 +132,7 @@ def test_other_arrays_keep_numpys_allocator():
     assert printed == "tilegemm default_allocator"
 
 
+@pytest.mark.linux
 def test_under_a_memory_cap():
     printed = run_python(
         MEASURES
@@ -154,6 +159,7 @@ def test_under_a_memory_cap():
     assert printed == "huge:refused small:600.0 small:refused"
 
 
+@pytest.mark.linux
 @pytest.mark.sampled_on_gpu
 def test_mixed_calls_leave_memory_flat(device):
     printed = run_python(

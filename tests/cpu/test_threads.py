@@ -113,6 +113,7 @@ def test_the_interpreter_runs_during_a_product():
     assert printed == "0"
 
 
+@pytest.mark.linux
 def test_idle_workers_sleep():
     printed = run_python("""
         before = set(os.listdir("/proc/self/task"))
@@ -131,6 +132,7 @@ def test_idle_workers_sleep():
     assert printed == "3 True 3"
 
 
+@pytest.mark.linux
 def test_fork_while_another_thread_is_multiplying():
     printed = run_python("""
         import warnings
@@ -155,6 +157,7 @@ def test_fork_while_another_thread_is_multiplying():
     assert printed == "{0} True"
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_multiprocessing_workers(method):
     printed = run_python(f"""
@@ -168,6 +171,7 @@ def test_multiprocessing_workers(method):
     assert printed == "[300.0, 600.0]"
 
 
+@pytest.mark.linux
 def test_a_forked_child_is_refused_the_vulkan_device_and_keeps_the_cpu():
     printed = run_python("""
         import warnings
@@ -185,6 +189,7 @@ def test_a_forked_child_is_refused_the_vulkan_device_and_keeps_the_cpu():
     assert printed.split() == ["True", "6", "0", "8.0"]
 
 
+@pytest.mark.linux
 def test_a_forked_child_runs_its_exit_handlers_and_spares_the_vulkan_device(tmp_path):
     printed = run_python(f"""
         import ctypes, warnings
@@ -239,6 +244,7 @@ ENDLESS = """
 """
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize("threads", [1, 4])
 def test_ctrl_c_stops_a_product_and_the_next_one_works(device, threads):
     printed = run_python(
@@ -257,6 +263,7 @@ def test_ctrl_c_stops_a_product_and_the_next_one_works(device, threads):
     assert printed == "300.0"
 
 
+@pytest.mark.linux
 def test_a_signal_handler_forks_during_a_product(device):
     printed = run_python(
         ENDLESS
@@ -302,3 +309,28 @@ def test_exit_with_live_vulkan_arrays_and_queued_work():
         x = tg.to_device(np.eye(200, dtype="f4"))
         results = [x @ x for _ in range(50)]
     """)
+
+
+def test_many_callers_of_every_kind_with_no_lock_turned_on():
+    """On a free-threaded Python, an import that asked for the lock would warn."""
+    printed = run_python("""
+        from concurrent.futures import ThreadPoolExecutor
+        x = np.random.default_rng(0).standard_normal((40, 64), "f4")
+        packed, quantised = tg.pack(x.T), tg.quantize(x)
+        def accelerated():
+            with tg.accelerate():
+                return np.dot(x.astype("i4"), x.T.astype("i4")) @ x.astype("i4")
+        calls = [
+            lambda: x @ packed,
+            lambda: x @ quantised[3:].T,
+            lambda: tg.einsum("ik,jk", x, x.astype("f2")),
+            lambda: tg.nn.attention(x, x, x),
+            accelerated,
+        ]
+        expected = [call() for call in calls]
+        def is_right(turn):
+            return np.array_equal(calls[turn % 5](), expected[turn % 5])
+        with ThreadPoolExecutor(8) as pool:
+            print(all(pool.map(is_right, range(1000))))
+    """)
+    assert printed == "True"

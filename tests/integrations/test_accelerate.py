@@ -194,6 +194,7 @@ def test_threads_multiply_while_others_switch_it():
     assert _tilegemm.served_products() == served
 
 
+@pytest.mark.linux
 def test_fork_and_ctrl_c():
     printed = run_python("""
         import signal, warnings
@@ -216,6 +217,7 @@ def test_fork_and_ctrl_c():
     assert printed.split() == ["0", "1500.0", "1500.0"]
 
 
+@pytest.mark.linux
 def test_without_memory_numpy_does_the_product():
     """The stacks of OpenBLAS's ended threads let ours start, with no memory for anything else."""
     printed = run_python("""
@@ -258,6 +260,7 @@ TWO_THREADS = {
 }
 
 
+@pytest.mark.linux
 def test_openblas_stops_spinning_until_it_is_undone():
     program = """
         idle = threading.Thread(target=threading.Event().wait, daemon=True)
@@ -277,6 +280,7 @@ def test_openblas_stops_spinning_until_it_is_undone():
     assert printed.split() == ["True", "False", "False", "True", "True", "0", "False", "False"]
 
 
+@pytest.mark.linux
 def test_a_users_own_timeout_stays():
     program = SPINS + "\n        tg.accelerate(); print(spins(np.linalg.solve))"
     assert run_python(program, **TWO_THREADS | {"OPENBLAS_THREAD_TIMEOUT": "28"}) == "True"

@@ -144,6 +144,7 @@ def test_bad_calls_fail_at_once():
         tg.gemm(x, tg.quantize(np.ones((3, 32))).T)
 
 
+@pytest.mark.linux
 @pytest.mark.interop
 def test_a_cluster_survives_a_worker_killed_midway(tmp_path):
     from distributed import Client, LocalCluster

@@ -1,7 +1,5 @@
 """GGUF files, whole and damaged."""
 
-import sys
-
 import gguf
 import numpy as np
 import pytest
@@ -117,7 +115,7 @@ def test_files_that_we_cannot_use(tmp_path, tensors):
         tg.load_gguf(tmp_path / "absent.gguf")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.linux
 def test_loading_needs_the_memory_of_the_weights_and_one_tensor(tmp_path):
     blocks = random_blocks(np.random.default_rng(0), "Q4_K", (2048, 16)), "Q4_K"
     path = write_file(tmp_path / "large.gguf", {f"w{n}": blocks for n in range(16)})

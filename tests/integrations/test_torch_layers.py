@@ -224,6 +224,7 @@ def test_a_model_that_asks_for_the_type_of_a_weight():
     assert_close(convert(model)(tokens, decoder_input_ids=tokens).logits, expected)
 
 
+@pytest.mark.linux
 def test_it_runs_on_pytorchs_threads_and_in_a_forked_child():
     printed = run_python("""
         import torch, warnings

@@ -193,6 +193,7 @@ def test_threads_change_no_bit(cpu, queries, keys):
     assert len(results) == 1
 
 
+@pytest.mark.linux
 def test_the_scores_are_never_stored():
     printed = run_python("""
         import resource
@@ -205,6 +206,7 @@ def test_the_scores_are_never_stored():
     assert int(printed) < 16  # They would take 1024 MiB.
 
 
+@pytest.mark.linux
 def test_ctrl_c_stops_it():
     printed = run_python("""
         import signal

@@ -2,14 +2,12 @@
 
 import doctest
 import json
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import run_python
+from processes import run_command, run_python
 
 import tilegemm
 from tilegemm._bench import cases, layers, operands, report, runner, worker
@@ -17,6 +15,7 @@ from tilegemm._bench import cases, layers, operands, report, runner, worker
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.linux
 def test_importing_starts_and_loads_nothing():
     program = """
         import os, sys
@@ -74,17 +73,8 @@ def test_manual_examples_with_vulkan(page):
     assert assert_examples_hold(text, page, {}) > 3
 
 
-def command(*arguments):
-    return subprocess.run(
-        [sys.executable, "-m", "tilegemm", *arguments],
-        capture_output=True,
-        encoding="utf-8",
-        check=False,
-    )
-
-
 def test_info_lists_the_cpu_and_vulkan():
-    done = command("info")
+    done = run_command("info")
     assert done.returncode == 0
     assert all(f"{device.id}: {device.name}" in done.stdout for device in tilegemm.devices()[:2])
 
@@ -93,7 +83,7 @@ def test_info_lists_the_cpu_and_vulkan():
 @pytest.mark.sampled_on_gpu
 def test_bench(tmp_path, device, group):
     files = ["--json", tmp_path / "results.json", "--plot", tmp_path / "ratios.png"]
-    done = command(
+    done = run_command(
         "bench", "--device", device, "--group", group, "--rounds", "1", "--seconds", "0", *files
     )
     assert done.returncode == 0, done.stderr
@@ -117,7 +107,7 @@ def test_bench(tmp_path, device, group):
     ],
 )
 def test_bench_refuses_before_it_measures(arguments, message):
-    done = command("bench", *arguments)
+    done = run_command("bench", *arguments)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
 
@@ -127,7 +117,7 @@ def test_bench_refuses_before_it_measures(arguments, message):
     [("--seconds", "-1"), ("--seconds", "nan"), ("--rounds", "0"), ("--hold-openblas", "Bogus")],
 )
 def test_bench_usage_errors(option, value):
-    done = command("bench", "--group", "small", option, value)
+    done = run_command("bench", "--group", "small", option, value)
     assert (done.returncode, done.stdout) == (2, "")
     assert f"error: {option}" in done.stderr
 

@@ -24,3 +24,12 @@ def run_python(program, *, prelude=PRELUDE, launcher=(), **environment):
     )
     assert (done.returncode, done.stderr) == (0, ""), f"status {done.returncode}: {done.stderr}"
     return done.stdout.strip()
+
+
+def run_command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "tilegemm", *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )

@@ -329,9 +329,52 @@ def test_the_environment_forces_a_family():
     assert run_python(program, TILEGEMM_GPU_KERNEL="register") == "register_float64"
 
 
+@pytest.mark.linux
 def test_the_validation_layers_are_loaded_if_asked_for():
     """The loader ignores a layer that it cannot find, and silence would then prove nothing."""
     printed = run_python(
         "tg.zeros(1); print('khronos_validation' in open('/proc/self/maps').read())"
     )
     assert printed == str("validation" in os.environ.get("VK_INSTANCE_LAYERS", ""))
+
+
+@pytest.mark.parametrize(
+    ("vendor", "has_amds_own_driver", "min_subgroup_size", "has_mixed_dots", "is_trusted"),
+    [
+        (0x10DE, False, 32, True, True),
+        (0x1002, True, 32, False, False),
+        (0x1002, True, 32, True, True),
+        (0x1002, True, 64, False, False),
+        (0x1002, False, 32, True, True),
+        (0x8086, False, 8, True, False),
+        (0x8086, False, 16, True, True),
+    ],
+)
+def test_whose_matrix_units_are_trusted(
+    vendor, has_amds_own_driver, min_subgroup_size, has_mixed_dots, is_trusted
+):
+    traits = {
+        "vendor": vendor,
+        "has_amds_own_driver": has_amds_own_driver,
+        "min_subgroup_size": min_subgroup_size,
+        "is_quick_at_signed_dots": True,
+        "is_quick_at_mixed_dots": has_mixed_dots,
+    }
+    assert _tilegemm.trusts_matrix_units(traits) == is_trusted
+
+
+def test_the_limit_on_allocations_is_kept():
+    printed = run_python("""
+        from tilegemm import _tilegemm
+        _tilegemm.replace_gpu_description(0, _tilegemm.describe_gpus()[0] | {"max_allocations": 6})
+        arrays = []
+        try:
+            while len(arrays) < 9:
+                arrays.append(tg.empty(2**18))
+        except MemoryError as error:
+            print(len(arrays), error)
+        arrays.clear()
+        print(len([tg.empty(2**19) for _ in range(4)]))
+    """)
+    assert printed.startswith("4 cannot allocate")
+    assert printed.endswith("6 of at most 6 allocations\n4")

@@ -70,7 +70,7 @@ def tune(device: str, console: Console) -> None:
     steps[1:1] = [functools.partial(thresholds.choose, name, stopwatch=stopwatch) for name in names]
 
     stopwatch.use(profiles.BUILT_IN)
-    after = before.with_numbers(**measure(stopwatch))
+    after = with_rates = before.with_numbers(**measure(stopwatch))
     # Redrawing on a timer would take a core from what is being timed.
     progress = track(steps, "Tuning", console=Console(stderr=True), auto_refresh=False)
     try:
@@ -80,15 +80,19 @@ def tune(device: str, console: Console) -> None:
         console.print("The time ran out, so the last settings stay as they were.")
     stopwatch.deadline += _COMPARISON_SECONDS
     with contextlib.suppress(OutOfTime):
-        _print_comparison(
-            comparison, stopwatch.race([before, after], comparison, rounds=7), console
-        )
+        times = stopwatch.race([before, after], comparison, rounds=7)
+        _print_comparison(comparison, times, console)
+        if statistics.geometric_mean(times[1]) > statistics.geometric_mean(times[0]):
+            console.print("That is no gain, so only the measured rates are kept.")
+            after = with_rates
     console.print(f"Saved {profiles.save(stopwatch.identity, after)}")
 
 
 def _print_comparison(cases: Sequence[Case], times: list[list[float]], console: Console) -> None:
     table = Table(
-        "MxNxK", box=box.SIMPLE_HEAD, caption="Microseconds, on shapes that chose nothing."
+        "MxNxK",
+        box=box.SIMPLE_HEAD,
+        caption="Microseconds, on shapes that were not used to choose.",
     )
     for heading in ("before", "after", "gain"):
         table.add_column(heading, justify="right")

@@ -19,7 +19,12 @@ _CASES: dict[str, Sequence[Case]] = {
     "most_b_bytes": _LARGE,
     "strip_rows": (*_LARGE, Case(20_000, 48, 48)),
     "prefetches_out": (Case(1536, 1536, 12), Case(1200, 1800, 96)),
-    "few_rows": (Case(6, 3000, 2560), Case(14, 3000, 2560), Case(26, 3000, 2560)),
+    "few_rows": (
+        Case(6, 3000, 2560),
+        Case(14, 3000, 2560),
+        Case(26, 3000, 2560),
+        Case(8, 3000, 2560, "float16"),
+    ),
     "most_rows_to_prefetch": _SOME_ROWS,
     "least_prefetched_depth": _SOME_ROWS[:2],
     "prefetched_b_bytes": _SOME_ROWS[:2],
