@@ -30,7 +30,7 @@ else()
     fetch("the shader compiler and headers" ${in_another_python} ${PROJECT_SOURCE_DIR}/tools/conda_install.py ${sdk}
           "shaderc=2026" "libvulkan-headers=1.4.341" "fmt=12")
   endif()
-  if(WIN32)
+  if(CMAKE_HOST_WIN32)
     set(sdk ${sdk}/Library)
   endif()
   set(GLSLC ${sdk}/bin/glslc)

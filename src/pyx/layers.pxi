@@ -124,7 +124,8 @@ cdef object run_layer(LayerCall& call, out):
         _plain_out = take_out(out, call.out)
         call.has_out = True
     native.prepare_layer(call)
-    out = ready_for_writing(out, call.out, numpy_type(call.out.type), call.device, call.result_bytes)
+    dtype = numpy_type(call.out.type)
+    out = ready_for_writing(out, call.out, dtype, call.device, call.result_bytes)
     if native.is_brief_layer(call):
         native.run_layer(call)
     else:

@@ -161,7 +161,7 @@ def _gpu_trials(device: tilegemm.Device) -> Iterator[_Trial]:
                 if (trial := make()).kernel.startswith(family):
                     yield trial
     x, weights = _integers((45, 75), "f4"), random_blocks("Q4_K", 136, 256)
-    there = functools.partial(tilegemm.to_device, device=device)
+    there: Callable[[Any], Any] = functools.partial(tilegemm.to_device, device=device)
     yield _Trial("copy", lambda: there(x).T.copy(), x.T.astype(float))
     yield _Trial("take", lambda: there(x)[[7, 2]], x[[7, 2]].astype(float))
     yield _Trial("decode", lambda: there(weights).dequantize(), weights.dequantize().astype(float))
