@@ -267,6 +267,8 @@ def wheel(session: nox.Session, interpreter: str, compiler: str, pins: list[str]
     [source] = (work / "unpacked").iterdir()
     session.env["CCACHE_BASEDIR"] = str(source)
     session.env["CXX"] = compiler
+    if compiler != "g++":  # It shares nothing with the other builds, and takes half as long so.
+        session.env["CMAKE_ARGS"] = "-DCMAKE_CXX_FLAGS_RELEASE=-O1"
     base = conda_prefix(session, interpreter.replace("=", ""), interpreter) / "bin/python"
     session.run(base, "-m", "venv", work / "venv", external=True)
     python = functools.partial(session.run, work / "venv/bin/python", external=True)

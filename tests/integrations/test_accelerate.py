@@ -263,8 +263,8 @@ TWO_THREADS = {
 @pytest.mark.linux
 def test_openblas_stops_spinning_until_it_is_undone():
     program = """
-        idle = threading.Thread(target=threading.Event().wait, daemon=True)
-        idle.start()
+        if getattr(sys, "_is_gil_enabled", lambda: True)():
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
         time.sleep(0.05)
         print(spins(np.linalg.solve))
         with tg.accelerate():

@@ -10,7 +10,7 @@ import pytest
 from processes import run_command, run_python
 
 import tilegemm
-from tilegemm._bench import cases, layers, operands, report, runner, worker
+from tilegemm._bench import cases, layers, models, operands, report, runner, worker
 
 ROOT = Path(__file__).parents[2]
 
@@ -130,6 +130,10 @@ def test_bench_usage_errors(option, value):
 def test_the_benchmarks_layers_agree_with_their_references(task):
     worker.start("tilegemm", "cpu", 2)
     assert 0 < worker.prepare(task).error < 1e-6
+
+
+def test_the_example_is_installed_for_the_benchmark():
+    assert models._example().Llama.__module__ == "tilegemm._bench.llama"
 
 
 def test_a_peer_with_no_kernel_stays_out_of_the_mean(tmp_path):

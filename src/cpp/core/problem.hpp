@@ -1,6 +1,8 @@
 // The operations as both back ends take them: strided, batched, and free of NumPy's rules.
 #pragma once
 
+#include <cstring>
+
 #include "core/matrix.hpp"
 #include "lists/activations.inc"
 
@@ -24,6 +26,12 @@ struct Scalar {
   alignas(8) std::array<std::byte, 16> bytes{};
   bool is_one = true;  // Then `bytes` is not read: a complex infinity does not survive times 1.
   bool is_real = true;
+
+  static Scalar of(float value) {
+    Scalar scalar{.is_one = false};
+    std::memcpy(scalar.bytes.data(), &value, sizeof value);
+    return scalar;
+  }
 };
 
 // out = gate * activation(alpha * sums + beta * c + bias), rounded to `result`.

@@ -1,5 +1,4 @@
 // Shares attention out among the threads, and merges what the slices of the keys gave.
-#include <cstring>
 #include <limits>
 
 #include "cpu/backend.hpp"
@@ -69,9 +68,7 @@ class SliceResults {
     const SumFunctions& arithmetic = vectors->sum_functions(DType::F32);
     auto* merged = reinterpret_cast<std::byte*>(row);
     for (Index slice = 0; slice < slices_; ++slice) {
-      const float share = weight_of(slice) / total;
-      Scalar factor{.is_one = false};
-      std::memcpy(factor.bytes.data(), &share, sizeof share);
+      const Scalar factor = Scalar::of(weight_of(slice) / total);
       slice == 0 ? arithmetic.scale(merged, size, factor)
                  : arithmetic.add(merged, size, merged + 4 * slice * pitch_, factor);
     }

@@ -1,6 +1,5 @@
 #include "cpu/layers/attention_block.hpp"
 
-#include <cstring>
 #include <limits>
 
 #include "cpu/pack/copy_matrix.hpp"
@@ -115,8 +114,7 @@ void AttentionBlock::load_queries() {
   const Index size = attention_.head_size;
   const Index floats = strip_floats(size);
   std::fill_n(buffers_[kQueryFloats] + (strips() - 1) * floats, floats, 0);
-  Scalar scale{.is_one = false};
-  std::memcpy(scale.bytes.data(), &attention_.scale, sizeof(float));
+  const Scalar scale = Scalar::of(attention_.scale);
   for (Index strip = 0; strip < strips(); ++strip) {
     const Matrix to = view(kQueryFloats, strip, size);
     for_each_run(strip, [&](const Run& run) {

@@ -1,5 +1,4 @@
 // The loop over rows that norms and RoPE share.
-#include <cstring>
 #include <vector>
 
 #include "core/thread_pool.hpp"

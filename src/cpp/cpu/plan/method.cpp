@@ -23,7 +23,7 @@ bool accepts(const Kernel& kernel, const Problem& problem, const Profile& profil
          (problem.m >= wanted.least_rows && problem.m <= wanted.most_rows);
 }
 
-DType chunk_sum_type(const Problem& problem) {
+DType kernel_sum_type(const Problem& problem) {
   const DType sum = problem.chunk_sum_type();
   // float64 holds a chunk of 16-bit products exactly, and multiplies far faster than int64.
   const bool has_short_integers = sum == DType::I64 && size_of(problem.matrices[kA].type) <= 2 &&
@@ -43,7 +43,7 @@ enum class Wanted : std::uint8_t { Outer, Dot, Strided, Weights };
 
 const Kernel* first_kernel(const Problem& problem, Kernels kernels, const Profile& profile,
                            Wanted wanted) {
-  const DType sum = chunk_sum_type(problem);
+  const DType sum = kernel_sum_type(problem);
   const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
     return kernel->sum == sum && kernel->accepts.is_for_weights() == (wanted == Wanted::Weights) &&
            (!kernel->accepts.is_shortcut || problem.allows_shortcuts) &&
