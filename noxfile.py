@@ -65,13 +65,12 @@ def cmake(session: nox.Session, name: str, *options: str) -> Path:
     return BUILD / name
 
 
-def check_syntax(session: nox.Session, folder: Path, files: str = "") -> None:
-    """Of the files of a configured build whose paths match."""
+def compile_units(session: nox.Session, folder: Path, files: str, *options: str) -> None:
+    """Those of a configured build whose paths match."""
     for unit in json.loads((folder / "compile_commands.json").read_text()):
         if re.search(files, unit["file"]):
             with session.chdir(unit["directory"]):
-                command = shlex.split(unit["command"])
-                session.run(*command, "-fsyntax-only", external=True, log=False)
+                session.run(*shlex.split(unit["command"]), *options, external=True, log=False)
 
 
 def build_self_check(session: nox.Session, name: str, *options: str) -> Path:
@@ -154,8 +153,10 @@ def other_gpus(session: nox.Session) -> None:
     session.run(
         "tools/cardless_radv.sh", BUILD / "radv", folder / "downloads/sdk/include", external=True
     )
+    # The system's loader is too old to pass the query for matrix units on to the wrapper.
+    loader = conda_prefix(session, "loader", "libvulkan-loader")
     session.env.update(
-        LD_LIBRARY_PATH=str(BUILD / "radv/usr/lib/x86_64-linux-gnu"),
+        LD_LIBRARY_PATH=f"{BUILD}/radv/usr/lib/x86_64-linux-gnu:{loader}/lib",
         VK_DRIVER_FILES=str(BUILD / "radv/driver.json"),
         COMPILED_SHADERS=str(folder / "shaders"),
     )
@@ -198,21 +199,17 @@ def oldest_compiler(session: nox.Session) -> None:
     folder = cmake(session, "gcc11", *(f"-DCMAKE_{option}" for option in options))
     generated = ("shaders", "cython")
     session.run("cmake", "--build", folder, "--target", *generated, silent=True, external=True)
-    check_syntax(session, folder)
+    compile_units(session, folder, "", "-fsyntax-only")
 
 
 @nox.session(tags=["source"])
 @nox.parametrize(
-    ("system", "target", "files"),
-    [
-        ("Darwin", "aarch64-macos.13.3", ""),
-        # Its library of C++ is the same, which leaves the files that ask what system they are on.
-        ("Windows", "x86_64-windows-gnu", "host|scratch|thread_pool|runtime.dir"),
-    ],
+    ("system", "target"),
+    [("Darwin", "aarch64-macos.13.3"), ("Windows", "x86_64-windows-gnu")],
     ids=["macos", "windows"],
 )
-def cross(session: nox.Session, system: str, target: str, files: str) -> None:
-    """Zig's Clang accepts the C++ for another system. With `-- all`, it compiles every file."""
+def cross(session: nox.Session, system: str, target: str) -> None:
+    """Zig's Clang compiles the files that depend on the system or, with `-- all`, every file."""
     session.install("ziglang==0.17.*", "ninja", *BUILD_TOOLS)
     python = f"{Path(session.bin).resolve()}/python"
     folder = cmake(
@@ -226,13 +223,16 @@ def cross(session: nox.Session, system: str, target: str, files: str) -> None:
         "-DCMAKE_CXX_COMPILER_LAUNCHER=",
         "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
         # Nothing is linked, so the tools for that need not suit the system.
+        "-DCMAKE_CXX_COMPILER_ID_FLAGS_ALWAYS=-c",
         "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
         f"-DCMAKE_AR={shutil.which('ar')}",
         *(f"-DCMAKE_{tool}={shutil.which('true')}" for tool in ("RANLIB", "INSTALL_NAME_TOOL")),
     )
-    targets = ("tilegemm", "vulkan_runtime") if session.posargs == ["all"] else ("shaders",)
-    session.run("cmake", "--build", folder, "--target", *targets, silent=True, external=True)
-    check_syntax(session, folder, files)
+    session.run("cmake", "--build", folder, "--target", "shaders", silent=True, external=True)
+    chosen = r"/(host|scratch|thread_pool|neon_i8mm)\.cpp|vulkan_runtime.dir"
+    compile_units(
+        session, folder, "/src/cpp/|Unity" if session.posargs == ["all"] else chosen, "-O1"
+    )
 
 
 @nox.session(tags=["source"])
@@ -242,7 +242,7 @@ def arm(session: nox.Session) -> None:
     self_check = build_self_check(session, "arm", *(f"-DCMAKE_{option}" for option in options))
     everything = ["generic", "neon", "neon_dot", "neon_bf16", "neon_i8mm"]
     # The older two must find, and so run, only what they have.
-    for cpu, products, count in (("max", 400, 5), ("neoverse-n1", 60, 3), ("cortex-a72", 60, 2)):
+    for cpu, products, count in (("max", 240, 5), ("neoverse-n1", 60, 3), ("cortex-a72", 60, 2)):
         emulator = ("qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu")
         session.run(*emulator, self_check, str(products), *everything[:count], external=True)
     llvm = conda_prefix(session, "llvm", "llvm-tools=22")

@@ -44,10 +44,10 @@ def test_random_calls_on_the_cpu(cpu, part):
         check_random_call(cpu, seed)
 
 
-@pytest.mark.parametrize("part", sweep([0], range(1, 7)))
+@pytest.mark.parametrize("part", sweep([0], [1, 2, 3]))
 def test_random_calls_on_the_gpu(gpu, part):
     # Nearly every call compiles a shader, which takes a software device most of a second.
-    count = 4 if tg.devices()[1].kind == "software" else 15
+    count = 4 if tg.devices()[1].kind == "software" else 26
     for seed in range(count * part, count * (part + 1)):
         units = matrix_unit_types()
         types = [units[seed % len(units)]] if gpu.kernel == "coopmat" else TYPES

@@ -165,7 +165,7 @@ def test_mixed_calls_leave_memory_flat(device):
     printed = run_python(
         MEASURES
         + f"""
-        import contextlib
+        import contextlib, gc
         device = {device!r}
         x = np.ones((8, 32), "f4")
         placed, q = tg.to_device(x, device), tg.to_device(tg.quantize(x), device)
@@ -191,6 +191,9 @@ def test_mixed_calls_leave_memory_flat(device):
                 calls[turn % len(calls)]()
             tg.synchronize()
             on_gpu = 0 if device == "cpu" else tg._tilegemm.held_gpu_bytes(0)
+            # These two keep up to a few thousand objects of their own.
+            gc.collect()
+            getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
             in_python = sys.getrefcount(x), sys.getallocatedblocks()
             return np.array([mebibytes("VmRSS"), on_gpu, *in_python])
 

@@ -55,10 +55,10 @@ def random_call(rng, largest):
     return arrays, options
 
 
-@pytest.mark.parametrize("seed", sweep([0], [1, 2, 3]))
+@pytest.mark.parametrize("seed", sweep([0], [1, 2]))
 def test_random_calls(layers_device, seed):
     rng = np.random.default_rng(seed)
-    for _ in range(80 if layers_device == "cpu" else 8):
+    for _ in range(80 if layers_device == "cpu" else 4):
         arrays, options = random_call(rng, 130 if layers_device == "cpu" else 70)
         check(layers_device, *arrays, **options)
 

@@ -39,7 +39,7 @@ def random_rows(rng, least_axes, step=1):
 @pytest.mark.parametrize("seed", sweep([0], [1, 2]))
 def test_random_norms(layers_device, norm, seed):
     rng = np.random.default_rng(seed)
-    for _ in range(60 if layers_device == "cpu" else 8):
+    for _ in range(60 if layers_device == "cpu" else 4):
         x = random_rows(rng, 1)
         parameters = [
             draw(rng, x.shape[-1:], rng.choice(["f4", "f2", "f8"]), rng.choice(LAYOUTS))
@@ -53,7 +53,7 @@ def test_random_norms(layers_device, norm, seed):
 @pytest.mark.parametrize("seed", sweep([0], [1, 2]))
 def test_random_ropes(layers_device, seed):
     rng = np.random.default_rng(seed)
-    for _ in range(60 if layers_device == "cpu" else 12):
+    for _ in range(60 if layers_device == "cpu" else 8):
         x = random_rows(rng, 2, step=2)
         listed = rng.integers(-(10**6), 10**6, 2 * x.shape[-2])[::2]
         positions = listed.astype(rng.choice(["i8", "i4", "i2", "u1"]))

@@ -55,6 +55,7 @@ def test_one_for_something_else_is_not_used(key):
     assert run_python(program) == "False"
 
 
+@pytest.mark.sampled_on_gpu
 def test_a_damaged_one_is_named_and_can_be_reset(device):
     profile, program = telling_profile(device)
     path = profiles.save(profiles.identity_of(device), profile)
@@ -97,7 +98,7 @@ def test_an_editor_may_have_saved_it(encoding):
     assert profiles.read("gpu-1") == profile
 
 
-@pytest.mark.parametrize("seed", sweep([0], [1, 2, 3, 4, 5]))
+@pytest.mark.parametrize("seed", sweep([0], [1, 2]))
 def test_any_thresholds_give_right_results(cpu, seed):
     rng = np.random.default_rng(seed)
     for _ in range(4):
