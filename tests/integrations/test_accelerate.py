@@ -273,6 +273,8 @@ def test_openblas_stops_spinning_until_it_is_undone():
             print(spins(scipy.linalg.solve))
         print(spins(np.linalg.solve))
         print(spins(scipy.linalg.solve), os.system("test -z $OPENBLAS_THREAD_TIMEOUT"))
+        while running_threads() > 1:  # The end of that child wakes the idle thread for a moment.
+            time.sleep(0.001)
         tg.gemm(x, x)
         print(spins(np.linalg.solve), spins(scipy.linalg.solve))
     """
