@@ -41,10 +41,14 @@ def cpu_identity() -> str:
     return f"cpu-{zlib.crc32(repr(facts).encode()):08x}"
 
 
+def describe_gpu(device: str) -> dict[str, Any]:
+    return _tilegemm.describe_gpus()[_tilegemm.device_index(device)]
+
+
 def identity_of(device: str) -> str:
     if device == "cpu":
         return cpu_identity()
-    return f"gpu-{_tilegemm.describe_gpus()[_tilegemm.device_index(device)]['identity']}"
+    return f"gpu-{describe_gpu(device)['identity']}"
 
 
 def path_of(identity: str) -> Path:

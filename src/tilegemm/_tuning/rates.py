@@ -8,6 +8,7 @@ import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._tuning.choices import within_range
+from tilegemm._tuning.profiles import describe_gpu
 from tilegemm._tuning.stopwatch import Stopwatch
 
 _LARGEST_SIDE = 4096
@@ -39,7 +40,7 @@ def of_cpu(stopwatch: Stopwatch) -> dict[str, float]:
 
 def of_gpu(stopwatch: Stopwatch, side: int) -> dict[str, float]:
     device = stopwatch.device
-    gpu = _tilegemm.describe_gpus()[_tilegemm.device_index(device)]
+    gpu = describe_gpu(device)
     rate = _multiply_adds_a_second(stopwatch, side)
     host, tiny = np.ones(_TRANSFERRED_BYTES // 4, "f4"), np.ones((4, 4), "f4")
     there_and_back = stopwatch.seconds_of(lambda: np.asarray(tilegemm.to_device(host, device)))

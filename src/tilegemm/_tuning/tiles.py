@@ -12,7 +12,7 @@ from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._bench.operands import WrongResult
 from tilegemm._tuning.choices import within_range
-from tilegemm._tuning.profiles import Profile
+from tilegemm._tuning.profiles import Profile, describe_gpu
 from tilegemm._tuning.stopwatch import Product, Stopwatch
 
 # What each table serves, most used first.
@@ -61,7 +61,7 @@ def _timing(product: Product, units: int, stopwatch: Stopwatch) -> Timing:
 def retime(table: str, profile: Profile, side: int, stopwatch: Stopwatch) -> Profile:
     """`side` is that of a large product. A table that the device has no use for stays as it is."""
     family = table.split("_")[-2]
-    units = _tilegemm.describe_gpus()[_tilegemm.device_index(stopwatch.device)]["compute_units"]
+    units = describe_gpu(stopwatch.device)["compute_units"]
     known = [row["tile"] for row in _tilegemm.gpu_tables()[table]]
     candidates = [row["tile"] for row in stopwatch.built_in().tiles[table] if row["tile"] in known]
     depth = max(side // 2, 512)
