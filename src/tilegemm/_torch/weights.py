@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import dataclasses
+import functools
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from tilegemm._integrations import torch_tensors
 
 Precision = Literal["full", "fast"]
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
-_NUMPY_TYPES = {torch.float32: np.dtype("f4")}
+_numpy_type = functools.cache(torch_tensors.numpy_type)
 
 
 def _share_pytorchs_threads() -> None:
@@ -73,10 +74,8 @@ class Weights:
         self._check(x)
         is_autocast = torch.is_autocast_enabled("cpu") and x.dtype != torch.float64
         dtype = torch.get_autocast_dtype("cpu") if is_autocast else x.dtype
-        if dtype not in _NUMPY_TYPES:
-            _NUMPY_TYPES[dtype] = torch_tensors.numpy_type(dtype)
         threads = torch.get_num_threads()
-        y = _tilegemm.linear(x, self.matrix, bias, _NUMPY_TYPES[dtype], self.precision, threads)
+        y = _tilegemm.linear(x, self.matrix, bias, _numpy_type(dtype), self.precision, threads)
         return _as_tensor(y, dtype)
 
     def _check(self, x: torch.Tensor) -> None:
