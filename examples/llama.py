@@ -103,7 +103,10 @@ class Llama:
         gate, hidden = (buffer(self.layers[0]["ffn_up"].shape[1]) for _ in range(2))
         projected = buffer((config.heads + 2 * groups) * head_size)
         heads, attended_heads = by_head(projected), by_head(attended)
-        q, k, v = heads[: config.heads], heads[config.heads : -groups], heads[-groups:]
+        q, q_and_k = heads[: config.heads], heads[:-groups]
+        k_and_v = heads[config.heads :].reshape(2, groups, count, head_size)
+        new = self.cache[:, :, :, start:end]
+        keys, values = self.cache[:, 0, :, :end], self.cache[:, 1, :, :end]
         base, interleaved, precision = config.rope_base, config.interleaved, self.precision
 
         for number, layer in enumerate(self.layers):
@@ -112,11 +115,9 @@ class Llama:
             for weights in layer["attn_qkv"]:
                 columns = projected[:, first : (first := first + weights.shape[1])]
                 tg.gemm(normed, weights, out=columns, precision=precision)
-            keys, values = self.cache[number, 0, :, :end], self.cache[number, 1, :, :end]
-            nn.rope(q, start, base=base, interleaved=interleaved, out=q)
-            nn.rope(k, start, base=base, interleaved=interleaved, out=keys[:, start:])
-            values[:, start:] = v
-            nn.attention(q, keys, values, causal=True, out=attended_heads)
+            nn.rope(q_and_k, start, base=base, interleaved=interleaved, out=q_and_k)
+            new[number] = k_and_v
+            nn.attention(q, keys[number], values[number], causal=True, out=attended_heads)
             tg.gemm(attended, layer["attn_output"], c=x, out=x, precision=precision)
 
             nn.rms_norm(x, layer["ffn_norm"], eps=config.eps, out=normed)

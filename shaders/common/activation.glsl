@@ -13,11 +13,13 @@ ACTIVATIONS(ACTIVATION_NUMBER)
 SCALAR upper_half(SCALAR x) {
   return packDouble2x32(unpackDouble2x32(x) & uvec2(0xF8000000u, ~0u));
 }
+SCALAR power_of_two(int exponent) { return packDouble2x32(uvec2(0, exponent + 1023 << 20)); }
 #else
 #define WIDE vec2
 #define BY_PRECISION(single, twice) single
 #define GELU_TAIL GELU_TAIL_FLOAT32
 SCALAR upper_half(SCALAR x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
+SCALAR power_of_two(int exponent) { return intBitsToFloat(exponent + 127 << 23); }
 #endif
 
 // A WIDE is a value and its rounding error. Vulkan does not promise that fma() is fused.
@@ -29,12 +31,29 @@ WIDE times(WIDE x, SCALAR y) {
   return WIDE(high, fma(x.y, y, low));
 }
 
-// The series of exp(-r) from its term in r^first on, divided by that term.
-SCALAR series_from(int first, SCALAR r) {
-  SCALAR series = 1;
-  [[unroll]] for (int i = first + BY_PRECISION(7, 13); i > first; --i) {
-    series = fma(series, r * (SCALAR(-1) / i), SCALAR(1));
-  }
+// (1 - exp(-r)) / r, by its series.
+SCALAR rise_over(SCALAR r) {
+#ifdef IS_DOUBLE
+  const double terms[] = {1,
+                          -1.0LF / 2,
+                          1.0LF / 6,
+                          -1.0LF / 24,
+                          1.0LF / 120,
+                          -1.0LF / 720,
+                          1.0LF / 5040,
+                          -1.0LF / 40320,
+                          1.0LF / 362880,
+                          -1.0LF / 3628800,
+                          1.0LF / 39916800,
+                          -1.0LF / 479001600,
+                          1 / 6227020800.0LF,
+                          -1 / 87178291200.0LF};
+#else
+  const float terms[] = {1,         -1.0 / 2,   1.0 / 6,    -1.0 / 24,
+                         1.0 / 120, -1.0 / 720, 1.0 / 5040, -1.0 / 40320};
+#endif
+  SCALAR series = terms[terms.length() - 1];
+  [[unroll]] for (int i = terms.length() - 2; i >= 0; --i) { series = fma(series, r, terms[i]); }
   return series;
 }
 
@@ -44,13 +63,12 @@ SCALAR decay(WIDE z, out int exponent) {
   precise SCALAR rest = (z.x - power * BY_PRECISION(0.693145751953125, 0.6931471803691238LF)) +
                         (z.y - power * BY_PRECISION(1.42860682e-06, 1.9082149292705877e-10LF));
   exponent = -int(power);
-  return series_from(0, rest);
+  return fma(-rest, rise_over(rest), SCALAR(1));
 }
 
-// In two steps, each within the range where ldexp() is defined.
+// In two steps, so that each factor is a normal number. A driver's ldexp() can be far slower.
 SCALAR times_power_of_two(SCALAR x, int exponent) {
-  precise SCALAR product =
-      x * ldexp(SCALAR(1), exponent / 2) * ldexp(SCALAR(1), exponent - exponent / 2);
+  precise SCALAR product = x * power_of_two(exponent >> 1) * power_of_two(exponent + 1 >> 1);
   return product;
 }
 
@@ -86,12 +104,11 @@ SCALAR hyperbolic_tangent(SCALAR x) {
   const SCALAR t = min(abs(x), 20);
   int exponent;
   const SCALAR fraction = decay(WIDE(2 * t, 0), exponent);
-  const SCALAR rise = t < 0.25 ? 2 * t * series_from(1, 2 * t) : 1 - ldexp(fraction, exponent);
+  const SCALAR rise = t < 0.25 ? 2 * t * rise_over(2 * t) : 1 - fraction * power_of_two(exponent);
   return x == 0 ? x : sign(x) * (rise / (2 - rise));
 }
 
-SCALAR activate(SCALAR x) {
-  if (ACTIVATION == 0 || isnan(x)) return x;
+SCALAR activate_number(SCALAR x) {
   if (ACTIVATION == Tanh) return hyperbolic_tangent(x);
   if (ACTIVATION == Sigmoid) {
     const SCALAR tail = logistic_tail(1, WIDE(min(abs(x), BY_PRECISION(128, 800)), 0));
@@ -103,3 +120,6 @@ SCALAR activate(SCALAR x) {
   const SCALAR t = min(abs(x), ACTIVATION == Silu ? BY_PRECISION(128, 800) : BY_PRECISION(12, 23));
   return positive_part - logistic_tail(t, ACTIVATION == Silu ? WIDE(t, 0) : tanh_gelu_exponent(t));
 }
+
+// A branch for NaN would keep the elements of a quad from being worked on side by side.
+SCALAR activate(SCALAR x) { return ACTIVATION == 0 ? x : mix(activate_number(x), x, isnan(x)); }

@@ -52,7 +52,7 @@ void finish(uint item, uint row, uint col, QUAD sums) {
     if (GATE_TYPE != ABSENT) value = scaled(value, READ(gate, layouts.gate));
     bits[i] = encode(value);
   }
-  write_quad_bits(item, row, col, bits, count);
+  write_quad_bits(element_index(args.result, item, row, col), bits, count);
 }
 
 #ifdef REDOES_SUMS

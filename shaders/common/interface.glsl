@@ -35,6 +35,15 @@ uint element_index(Layout matrix, uint item, uint row, uint col) {
 // For shaders that see the grid as one long line, folded to respect the limit on its x axis.
 uint linear_workgroup() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
+// Renumbers a grid so that it is walked in bands of rows, and each band column by column.
+// Workgroups that run together then cover a squarish patch, and share what they read.
+uvec2 in_bands(uvec2 id, uvec2 grid, uint band_height) {
+  const uint top = id.y / band_height * band_height;
+  const uint within = (id.y - top) * grid.x + id.x;
+  const uint height = min(band_height, grid.y - top);
+  return uvec2(within / height, top + within % height);
+}
+
 #ifdef IS_SHAPED_LIKE_A_PRODUCT
 // How many of a quad's four columns exist.
 uint columns_from(uint col) { return N_FITS ? 4 : min(4, ceil_div(args.n - col, QUAD_STEP)); }

@@ -18,6 +18,7 @@ uint to_float16(float value) {
 #ifdef HAS_16_BIT_TYPES
   if (KEEPS_HALF_SUBNORMALS) return packFloat2x16(f16vec2(value, 0));
 #endif
+  if (KEEPS_HALF_SUBNORMALS && PACKS_TO_NEAREST) return packHalf2x16(vec2(value, 0));
   const uint bits = floatBitsToUint(value);
   const uint magnitude = bits & 0x7FFFFFFFu;
   const uint exponent = magnitude >> 23;

@@ -64,8 +64,7 @@ void write_bits(uint index, uvec4 bits) {
 }
 
 // Stores the first `count` of a quad.
-void write_quad_bits(uint item, uint row, uint col, uvec4 bits[4], uint count) {
-  const uint index = element_index(args.result, item, row, col);
+void write_quad_bits(uint index, uvec4 bits[4], uint count) {
   const uvec4 words = uvec4(bits[0].x, bits[1].x, bits[2].x, bits[3].x);
   if (OUT_ALIGNED && OUT_SIZE <= 4 && count == 4) {
     if (OUT_SIZE == 4) {

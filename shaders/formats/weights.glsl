@@ -70,11 +70,16 @@ vec4 header_float(Header header, uint bit) {
   return intBitsToFloat(max(exponent - 1 << 23, exponent + 1 << 21));
 }
 
+// Hides a constant from the compiler. NVIDIA's instruction for `x & mask | bits` has room for only
+// one constant, and with two it becomes two instructions.
+uint in_register(uint constant) { return constant + (args.inner_items >> 31); }
+
 // The numbers under `mask`, which is below bit 23, less `zero`. Their lowest bit is `first`. They
 // become the fraction of a float, because converting an integer is slow.
 vec4 field_to_float(uvec4 words, uint mask, uint first, uint zero) {
   precise const vec4 values =
-      uintBitsToFloat(words & mask << first | 150 - first << 23) - float((1u << 23 - first) + zero);
+      uintBitsToFloat(words & mask << first | in_register(150 - first << 23)) -
+      float((1u << 23 - first) + zero);
   return values;
 }
 

@@ -11,7 +11,7 @@
 bvec4 is_finite(vec4 x) { return notEqual(floatBitsToUint(x) & 0x7F800000u, uvec4(0x7F800000u)); }
 
 // Stores the first `count` of a quad.
-void write_quad(uint item, uint row, uint col, vec4 values, uint count) {
+void write_quad(uint row_start, uint col, vec4 values, uint count) {
   const uvec4 bits[4] = {encode(values.x), encode(values.y), encode(values.z), encode(values.w)};
-  write_quad_bits(item, row, col, bits, min(count, 4));
+  write_quad_bits(row_start + col * args.result.col, bits, min(count, 4));
 }

@@ -1,15 +1,25 @@
 #version 450
-// Merges what `args.k` slices of the keys gave to attention, one quad to a thread.
+// Merges what `args.k` slices of the keys gave to attention. K_THREADS threads share each quad.
 // For Vulkan 1.1: F32
 #include "layers/partial_softmax.glsl"
 
+const uint QUADS = THREADS / K_THREADS;
+shared Partial shares[THREADS];
+
 void main() {
-  const uint id = gl_WorkGroupID.x * THREADS + gl_LocalInvocationIndex;
-  const uvec3 at = uvec3(gl_WorkGroupID.y, id / RESULT_QUADS, id % RESULT_QUADS);
-  if (at.y >= args.m) return;
-  Partial whole = partials[partial_index(0, args.k, at.x, at.y, at.z)];
-  for (uint slice = 1; slice < args.k; ++slice) {
-    whole = merged(whole, partials[partial_index(slice, args.k, at.x, at.y, at.z)]);
+  const uint quad = gl_WorkGroupID.x * QUADS + gl_LocalInvocationIndex % QUADS;
+  const uint lane = gl_LocalInvocationIndex / QUADS;
+  const uvec3 at = uvec3(gl_WorkGroupID.y, quad / RESULT_QUADS, quad % RESULT_QUADS);
+  const uint query = min(at.y, args.m - 1);
+  Partial whole = partials[partial_index(lane, args.k, at.x, query, at.z)];
+  for (uint slice = lane + K_THREADS; slice < args.k; slice += K_THREADS) {
+    whole = merged(whole, partials[partial_index(slice, args.k, at.x, query, at.z)]);
   }
-  finish(at.x, at.y, at.z, whole);
+  shares[gl_LocalInvocationIndex] = whole;
+  barrier();
+  if (lane > 0 || at.y >= args.m) return;
+  [[unroll]] for (uint other = 1; other < K_THREADS; ++other) {
+    whole = merged(whole, shares[other * QUADS + gl_LocalInvocationIndex]);
+  }
+  finish(element_index(args.result, at.x, at.y, 0), at.z, whole);
 }

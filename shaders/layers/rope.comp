@@ -72,7 +72,7 @@ void turn(inout vec4 x, inout vec4 y, uvec4 angles) {
 void main() {
   find_row();
   const uvec2 slowdown = uvec2(args.slowdown[0], args.slowdown[1]);
-  FOR_OWN_QUADS(pair, args.n / 2) {
+  for (uint pair = 4 * lane; has_row && pair < args.n / 2; pair += 4 * K_THREADS) {
     const uvec2 position = position_of_row();
     uvec2 step = step_of(pair, slowdown);
     uvec4 angles;
@@ -87,8 +87,7 @@ void main() {
     vec4 x = INTERLEAVED ? vec4(first.xz, second.xz) : first;
     vec4 y = INTERLEAVED ? vec4(first.yw, second.yw) : second;
     turn(x, y, angles);
-    write_quad(item, row, cols.x, INTERLEAVED ? vec4(x.x, y.x, x.y, y.y) : x, counts.x);
-    if (counts.y > 0)
-      write_quad(item, row, cols.y, INTERLEAVED ? vec4(x.z, y.z, x.w, y.w) : y, counts.y);
+    write_row(cols.x, INTERLEAVED ? vec4(x.x, y.x, x.y, y.y) : x, counts.x);
+    if (counts.y > 0) write_row(cols.y, INTERLEAVED ? vec4(x.z, y.z, x.w, y.w) : y, counts.y);
   }
 }

@@ -74,7 +74,8 @@ void main() {
     if (MIRRORS) {
       write_mirrored(item, places[i].x, places[i].y, bits, columns_from(places[i].y));
     } else {
-      write_quad_bits(item, places[i].x, places[i].y, bits, columns_from(places[i].y));
+      write_quad_bits(element_index(args.result, item, places[i].x, places[i].y), bits,
+                      columns_from(places[i].y));
     }
   }
 }

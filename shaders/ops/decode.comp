@@ -48,6 +48,8 @@ void main() {
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       bits[i] = encode(weights[r][B_CONTIGUOUS ? i : index.x % 4]);
     }
-    if (row + r < args.m) write_quad_bits(item, row + r, col, bits, min(width, args.n - col));
+    if (row + r < args.m)
+      write_quad_bits(element_index(args.result, item, row + r, col), bits,
+                      min(width, args.n - col));
   }
 }

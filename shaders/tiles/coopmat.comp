@@ -17,11 +17,9 @@ B_FRAGMENT load_b(uint limb, uint across, uint k) {
   const uint first = limb + a_stage_size;
   B_FRAGMENT b;
   if (B_ALONG_K) {
-    coopMatLoad(b, stages, first + b_slot(col, k / PACKET_LENGTH), b_line_packets + PAD_PACKETS,
-                COLUMN_MAJOR);
+    LOAD_STAGED(b, first + b_slot(col, 0), k, b_line_packets, COLUMN_MAJOR);
   } else {
-    coopMatLoad(b, stages, first + b_slot(k, col / PACKET_LENGTH), b_line_packets + PAD_PACKETS,
-                ROW_MAJOR);
+    LOAD_STAGED(b, first + b_slot(k, 0), col, b_line_packets, ROW_MAJOR);
   }
   return b;
 }

@@ -145,6 +145,13 @@ SUM_FRAGMENT header_of_sums(uint first, uint across) {
   return factors;
 }
 
+// Element by element. NVIDIA's compiler does not fuse the operators of whole fragments.
+SUM_FRAGMENT multiply_add(SUM_FRAGMENT x, SUM_FRAGMENT y, SUM_FRAGMENT addend) {
+  if (LANE_SUMS == 0) return x * y + addend;
+  [[unroll]] for (uint i = 0; i < LANE_SUMS; ++i) { addend[i] = fma(x[i], y[i], addend[i]); }
+  return addend;
+}
+
 void multiply_run(uint stage, uint step, uint run) {
   const uint first = stage + LIMBS * LIMB_SIZE + header_slot(step_in_tile(step), run);
   B_FRAGMENT b[SPLITS_B ? 3 : 1][RUN_FRAGMENTS][FRAGMENTS_ACROSS];
@@ -180,9 +187,12 @@ void multiply_run(uint stage, uint step, uint run) {
     }
     [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
       SUM_FRAGMENT total = terms[across];
-      if (SUMS_RUNS_APART)
-        total = sums[down][across] + (SCALES_SUMS ? total * scales[across] : total);
-      sums[down][across] = OFFSETS_SUMS ? total + activations * offsets[across] : total;
+      if (SCALES_SUMS) {
+        total = multiply_add(total, scales[across], sums[down][across]);
+      } else if (SUMS_RUNS_APART) {
+        total = total + sums[down][across];
+      }
+      sums[down][across] = OFFSETS_SUMS ? multiply_add(activations, offsets[across], total) : total;
     }
   }
 }

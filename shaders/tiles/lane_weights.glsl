@@ -28,7 +28,7 @@ uvec4 plain_packet(uint line, uint k, const bool whole) {
                        << i % 2 * 16;
     }
   }
-  return whole ? packet : first_of(packet, int(args.k - k));
+  return whole ? packet : first_of_packet(packet, int(args.k - k));
 }
 
 // Quantised weights are finite, so past the end of K the zeros of `a` are enough.
@@ -83,7 +83,8 @@ uint pair_of(uint headers, uint step, uint band, uint col, uint quad, uint pair)
     const uint first = codes.first + CODE_BITS <= 10 ? codes.first : 0;
     const uint mask = ((1u << CODE_BITS) - 1 << first) * 0x10001u;
     const uint base = (25 - first << 10) * 0x10001u;
-    const uint lifted = codes.words[col] >> codes.first - first + 8 * pair & mask | base;
+    const uint lifted =
+        codes.words[col] >> codes.first - first + 8 * pair & mask | in_register(base);
     precise const f16vec2 values =
         unpackFloat2x16(lifted) - unpackFloat2x16(base + (CODE_ZERO << first) * 0x10001u);
     return packFloat2x16(values);

@@ -2,16 +2,6 @@
 // STEPS, and emit_sums. While one stage is multiplied, the next is on its way from memory.
 // `multiply_steps` is told where along K that next tile starts, in case it fetches `b` by itself.
 
-// Workgroups that run together cover a squarish patch of the result, and so share what they read.
-uvec2 tile_origin() {
-  const uint kBandHeight = 16;
-  const uint band_size = kBandHeight * gl_NumWorkGroups.x;
-  const uint top = linear_workgroup() / band_size * kBandHeight;
-  const uint within = linear_workgroup() % band_size;
-  const uint height = min(kBandHeight, gl_NumWorkGroups.y - top);
-  return uvec2(top + within % height, within / height) * uvec2(TILE_M, TILE_N);
-}
-
 uvec2 origin;
 uvec2 operand_origins;
 
@@ -54,7 +44,7 @@ void main() {
   const uint slice = gl_WorkGroupID.z / args.items;
   const uint first = slice * args.slice_depth;
   const uint end = min(first + args.slice_depth, args.k);
-  origin = tile_origin();
+  origin = in_bands(gl_WorkGroupID.xy, gl_NumWorkGroups.xy, 16).yx * uvec2(TILE_M, TILE_N);
   if (MIRRORS && has_flag(IS_ON_DIAGONAL) && origin.x >= origin.y + TILE_N) return;
   operand_origins = uvec2(item_offset(args.a, item), item_offset(args.b, item));
 

@@ -1,4 +1,5 @@
 // The extensions and types of the shaders that use matrix units. It must be included first.
+#extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -22,12 +23,35 @@
 
 #ifdef FRAGMENT_SUM
 #define ELEMENT_BITS 8
-#define PACKET uvec2
+#define CELL uvec2
 #else
 #define FRAGMENT_SUM float
 #define ELEMENT_BITS 16
-#define PACKET uvec4
+#define CELL uvec4
 #endif
+
+// Operands move in packets of 16 bytes. The stage is made of cells of eight elements, since a
+// fragment may start at any multiple of that.
+#define PACKET uvec4
+const uint PER_WORD = 32 / ELEMENT_BITS;
+const uint PACKET_LENGTH = 4 * PER_WORD;
+const uint CELL_LENGTH = 8;
+const uint CELL_WORDS = CELL_LENGTH / PER_WORD;
+const uint PACKET_CELLS = PACKET_LENGTH / CELL_LENGTH;
+
+// A packet between its load and `unpack`.
+struct FETCHED {
+  PACKET first;
+  PACKET second;
+};
+
+PACKET first_of_packet(PACKET packet, int count) {
+  [[unroll]] for (int i = 0; i < 4; ++i) {
+    const int bits = clamp(count, 0, int(PACKET_LENGTH)) * ELEMENT_BITS - 32 * i;
+    packet[i] = bits >= 32 ? packet[i] : bitfieldExtract(packet[i], 0, clamp(bits, 0, 31));
+  }
+  return packet;
+}
 
 // Matrix units are offered only with 16-bit stores, and conversions that round to nearest.
 #define HAS_16_BIT_TYPES

@@ -1,39 +1,23 @@
 // What the tile kinds for matrix units share: each subgroup sums a PART_M by PART_N grid of
 // fragments, takes `a` from the stage, and hands its sums on through shared memory.
 
-const uint PACKET_LENGTH = 8;
-const uint PER_WORD = 32 / ELEMENT_BITS;
-const uint PACKET_WORDS = PACKET_LENGTH / PER_WORD;
 const uint PAD_EVERY = 1;
-const uint PAD_PACKETS = 4 / PACKET_WORDS;
+const uint PAD_PACKETS = 1;
 const uint PARTS_DOWN = TILE_M / PART_M;
 const uint PARTS = PARTS_DOWN * (TILE_N / PART_N);
-const uint BOUNCE_PITCH = (PART_N + 8) / PACKET_WORDS;
+const uint BOUNCE_PITCH = (PART_N + 8) / CELL_WORDS;
 // K_THREADS subgroups share a part: each is a layer, which sums its own steps of every tile.
 const uint OWNERS = PARTS * K_THREADS;
-const uint LAYER_PACKETS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
-const uint EPILOGUE_PACKETS = K_THREADS * LAYER_PACKETS;
+const uint LAYER_CELLS = PARTS * FRAGMENT_M * BOUNCE_PITCH;
+const uint EPILOGUE_PACKETS = K_THREADS * LAYER_CELLS / PACKET_CELLS;
 
 // 128 bytes are written at a time. Of eight short, padded lines, evenly spaced ones do not collide.
 uint line_order(uint line, uint line_packets) {
-  const uint together = max(32 / (line_packets * PACKET_WORDS), 1);
+  const uint together = max(8 / line_packets, 1);
   return together >= 8 || 8 % together != 0
              ? line
              : line / 8 * 8 + line % together * (8 / together) + line % 8 / together;
 }
-
-PACKET first_of(PACKET packet, int count) {
-  [[unroll]] for (int i = 0; i < PACKET_WORDS; ++i) {
-    const int bits = clamp(count, 0, int(PACKET_LENGTH)) * ELEMENT_BITS - 32 * i;
-    packet[i] = bits >= 32 ? packet[i] : bitfieldExtract(packet[i], 0, clamp(bits, 0, 31));
-  }
-  return packet;
-}
-
-struct FETCHED {
-  PACKET first;
-  PACKET second;
-};
 
 #include "tiles/stage.glsl"
 
@@ -62,15 +46,18 @@ void clear_sums() {
   }
 }
 
+// Fills a fragment from element `start` of a staged line on. `line` is that line's slot.
+#define LOAD_STAGED(fragment, line, start, line_packets, order)                \
+  coopMatLoad(fragment, stages, (line) * PACKET_CELLS + (start) / CELL_LENGTH, \
+              (line_packets + PAD_PACKETS) * PACKET_CELLS, order)
+
 A_FRAGMENT load_a(uint limb, uint down, uint k) {
   const uint row = fragment_origin(down, 0).x;
   A_FRAGMENT a;
   if (A_ALONG_K) {
-    coopMatLoad(a, stages, limb + a_slot(row, k / PACKET_LENGTH), a_line_packets + PAD_PACKETS,
-                ROW_MAJOR);
+    LOAD_STAGED(a, limb + a_slot(row, 0), k, a_line_packets, ROW_MAJOR);
   } else {
-    coopMatLoad(a, stages, limb + a_slot(k, row / PACKET_LENGTH), a_line_packets + PAD_PACKETS,
-                COLUMN_MAJOR);
+    LOAD_STAGED(a, limb + a_slot(k, 0), row, a_line_packets, COLUMN_MAJOR);
   }
   return a;
 }
@@ -115,7 +102,7 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
       if (candidate != down || !owns_a_part()) continue;
       [[unroll]] for (uint across = 0; across < FRAGMENTS_ACROSS; ++across) {
         coopMatStore(sums[candidate][across], stages,
-                     own_layer() * LAYER_PACKETS + first + across * FRAGMENT_N / PACKET_WORDS,
+                     own_layer() * LAYER_CELLS + first + across * FRAGMENT_N / CELL_WORDS,
                      BOUNCE_PITCH, ROW_MAJOR);
       }
     }
@@ -126,7 +113,7 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
       const uvec2 at = uvec2(quad / row_quads, quad % row_quads);
       QUAD total = bounced_quad(first + at.x * BOUNCE_PITCH, at.y);
       [[unroll]] for (uint layer = 1; layer < K_THREADS; ++layer) {
-        total += bounced_quad(layer * LAYER_PACKETS + first + at.x * BOUNCE_PITCH, at.y);
+        total += bounced_quad(layer * LAYER_CELLS + first + at.x * BOUNCE_PITCH, at.y);
       }
       emit(slice, item, corner.x + at.x, corner.y + 4 * at.y, total);
     }

@@ -1,4 +1,4 @@
-// Brings four elements of an operand to the register tiles, for stage_side.glsl. Narrow elements
+// Brings four elements of an operand to the register tiles. Narrow elements
 // are converted only once they have arrived.
 
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {

@@ -1,4 +1,4 @@
-// Brings eight elements of an operand to the matrix units, for stage_side.glsl. They are fetched as
+// Brings 16 bytes of an operand to the matrix units. They are fetched as
 // they lie, and shifted or converted only once they have arrived.
 
 FETCHED NAME(read_packet)(uint index, uint step, uint count) {
@@ -10,15 +10,13 @@ FETCHED NAME(read_packet)(uint index, uint step, uint count) {
         floatBitsToUint(NAME(read_quad)(index, step, count, ALIGNED)),
         floatBitsToUint(NAME(read_quad)(index + skipped * step, step, count - skipped, ALIGNED)));
   }
-  if (ALIGNED) fetched.first = NAME(fours)[index / 8];
-#else
-  if (ALIGNED) fetched.first = NAME(pairs)[index / 8];
 #endif
+  if (ALIGNED) fetched.first = NAME(fours)[index / PACKET_LENGTH];
   if (!ALIGNED && CONTIGUOUS) {
     // The words that hold the elements, and how far into the first they start.
     const uint first = index / PER_WORD;
     const uint last = (index + min(count, PACKET_LENGTH) - 1) / PER_WORD;
-    [[unroll]] for (uint i = 0; i < PACKET_WORDS; ++i) {
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
       fetched.first[i] = NAME(words)[count == PACKET_LENGTH ? first + i : min(first + i, last)];
     }
     fetched.second.xy = uvec2(NAME(words)[last], index % PER_WORD * ELEMENT_BITS);
@@ -37,10 +35,8 @@ PACKET NAME(unpack)(FETCHED fetched, uint limb) {
   if (LIMBS > 1) {
     return PACKET(bfloat16_limbs(packet, limb, LIMBS), bfloat16_limbs(fetched.second, limb, LIMBS));
   }
-  const PACKET next = PACKET(packet.yzw, fetched.second.x);
-#else
-  const PACKET next = PACKET(packet.y, fetched.second.x);
 #endif
+  const PACKET next = PACKET(packet.yzw, fetched.second.x);
   const uint shift = fetched.second.y;
   return !ALIGNED && CONTIGUOUS ? packet >> shift | next << 1 << 31 - shift : packet;
 }

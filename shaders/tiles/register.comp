@@ -5,14 +5,8 @@
 #include "common/accumulator.glsl"
 #include "common/operands.glsl"
 #include "common/epilogue.glsl"
+#include "tiles/register_types.glsl"
 
-struct FETCHED {
-  QUAD quad;
-  uvec4 words;
-};
-
-#define PACKET QUAD
-const uint PACKET_LENGTH = 4;
 const uint PAD_EVERY = 4;
 const uint PAD_PACKETS = 32 / TILE_K;
 const uint EPILOGUE_PACKETS = QUAD_STEP > 1 ? THREADS * PART_N / 4 : 0;

@@ -1,6 +1,5 @@
 // The tiles of `a` and `b` in shared memory. A tile kind first defines the unit they move in:
-//   PACKET, PACKET_LENGTH and first_of
-//   FETCHED, which holds a packet between its load and `unpack`
+//   PACKET and the like, in matrix_types.glsl or register_types.glsl
 //   PAD_PACKETS after every PAD_EVERY lines, to spread its reads over the banks
 //   EPILOGUE_PACKETS, which it needs once the tiles are done with
 //   line_order, to spread the writes
@@ -26,8 +25,18 @@ const uint STAGE_SIZE = LIMBS * LIMB_SIZE + B_PACKETS;
 const uint LIMB_SIZE = a_stage_size + b_lines * b_line_packets + b_lines / PAD_EVERY * PAD_PACKETS;
 const uint STAGE_SIZE = LIMBS * LIMB_SIZE;
 #endif
-shared PACKET
-    stages[STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS];
+const uint STAGED_PACKETS =
+    STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS;
+shared CELL stages[STAGED_PACKETS * PACKET_CELLS];
+
+void stash_packet(uint slot, PACKET packet) {
+#if defined(ELEMENT_BITS) && ELEMENT_BITS == 8
+  stages[2 * slot] = packet.xy;
+  stages[2 * slot + 1] = packet.zw;
+#else
+  stages[slot] = packet;
+#endif
+}
 
 #ifdef STAGES_ONLY_A
 // Writes packet number `packet` of a line of `a`, in the order along K that the tile kind wants.

@@ -15,11 +15,7 @@
 #define ALIGNED PICK(A_ALIGNED, B_ALIGNED)
 #define CONTIGUOUS PICK(A_CONTIGUOUS, B_CONTIGUOUS)
 
-#ifdef STAGES_ACROSS_K
-#include "tiles/quad_packet.glsl"
-#else
-#include "tiles/raw_packet.glsl"
-#endif
+#include "tiles/packet.glsl"
 
 const uint NAME(fetched_line_packets) = (ALONG_K ? TILE_K : SIDE_TILE) / PACKET_LENGTH;
 const uint NAME(packets) = SIDE_TILE * TILE_K / PACKET_LENGTH;
@@ -34,9 +30,10 @@ uint NAME(slot)(uint line, uint packet) {
 // Finds this thread's packet for a turn, as a position across K and one along it.
 bool NAME(locate)(uint turn, out uvec2 position) {
   const uint id = turn * THREADS + gl_LocalInvocationIndex;
-  const uvec2 line_and_start =
-      uvec2(line_order(id / NAME(fetched_line_packets), NAME(fetched_line_packets)),
-            id % NAME(fetched_line_packets) * PACKET_LENGTH);
+  const uint packets = NAME(fetched_line_packets);
+  // Compilers do not see by themselves that each turn takes the same packet of a line.
+  const uint packet = (THREADS % packets == 0 ? gl_LocalInvocationIndex : id) % packets;
+  const uvec2 line_and_start = uvec2(line_order(id / packets, packets), packet * PACKET_LENGTH);
   position = ALONG_K ? line_and_start : line_and_start.yx;
   return NAME(packets) % THREADS == 0 || id < NAME(packets);
 }
@@ -71,7 +68,7 @@ void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
     if (!NAME(locate)(turn, at)) continue;
     PACKET packet = NAME(unpack)(NAME(fetched)[turn], limb);
     const int left = int(args.k - k - at.y);
-    if (!whole) packet = first_of(packet, ALONG_K || left <= 0 ? left : int(PACKET_LENGTH));
+    if (!whole) packet = first_of_packet(packet, ALONG_K || left <= 0 ? left : int(PACKET_LENGTH));
 #ifdef STAGES_ACROSS_K
     if (ALONG_K) {
       [[unroll]] for (uint i = 0; i < PACKET_LENGTH; ++i) {
@@ -84,8 +81,8 @@ void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
 #ifdef STAGES_ONLY_A
     stash_reordered(first + NAME(slot)(at.x, 0), at.y / PACKET_LENGTH, packet);
 #else
-    stages[first + (ALONG_K ? NAME(slot)(at.x, at.y / PACKET_LENGTH)
-                            : NAME(slot)(at.y, at.x / PACKET_LENGTH))] = packet;
+    const uvec2 line_and_start = ALONG_K ? at : at.yx;
+    stash_packet(first + NAME(slot)(line_and_start.x, line_and_start.y / PACKET_LENGTH), packet);
 #endif
   }
 }

@@ -43,7 +43,12 @@
   ROW(55, bool, TURNS, false) /* Whether a copy reads along the result's columns. */              \
   ROW(56, uint, HEAD_SIZE, 64) ROW(57, uint, VALUE_SIZE, 64) ROW(58, bool, C_ALIGNED, false)      \
   ROW(59, bool, CENTRES, false)     /* Whether a norm subtracts the mean. */                      \
-  ROW(60, bool, INTERLEAVED, false) /* Whether RoPE's pairs are neighbours. */
+  ROW(60, bool, INTERLEAVED, false) /* Whether RoPE's pairs are neighbours. */ \
+  ROW(61, bool, IS_SOFTWARE, false) /* Whether each subgroup is one thread of a CPU. */ \
+  /* The sums that a lane holds of a fragment, if `a` is known to be held in the same way. */ \
+  ROW(62, uint, LANE_SUMS, 0) \
+  ROW(63, uint, GROUP_HEADS, 1) /* The heads of queries that share their keys. */ \
+  ROW(64, bool, PACKS_TO_NEAREST, false) /* Whether packHalf2x16 is known to round that way. */
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;
@@ -78,7 +83,7 @@ const uint K_THREADS_UNIT = 64;
 #define TAKE_ARGUMENTS uint m, n, inner_items, items, first_bound_row, bound_rows, unused;
 // `m` queries meet `k` keys, of which the first query sees `first_end`, and each later one one more.
 // `inner_items` counts heads of queries.
-#define ATTENTION_ARGUMENTS uint m, k, inner_items, group_heads, flags; int first_end; float scale;
+#define ATTENTION_ARGUMENTS uint m, k, inner_items, flags; int first_end; float scale; uint unused;
 #define NORM_ARGUMENTS uint m, n, inner_items; float epsilon; uint unused[3];
 // The last two are 64 bits each, low word first. RowWork in core/layers.hpp says what they mean.
 #define ROPE_ARGUMENTS uint m, n, inner_items, slowdown[2], first_position[2];

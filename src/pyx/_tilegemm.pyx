@@ -4,6 +4,8 @@
 """The one crossing between Python and C++."""
 
 cimport numpy as cnp
+from cpython.number cimport PyNumber_Index
+from cpython.slice cimport PySlice_GetIndicesEx
 from cpython.unicode cimport PyUnicode_AsUTF8
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
@@ -36,6 +38,7 @@ native.install(DeviceError, threading.main_thread().ident)
 
 include "dtypes.pxi"
 include "device_view.pxi"
+include "indexing.pxi"
 include "weights.pxi"
 include "arguments.pxi"
 include "scalars.pxi"

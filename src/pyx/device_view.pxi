@@ -82,11 +82,20 @@ cdef class DeviceView(Described):
     def _offset(self):
         return self.array.address
 
-    def _view(self, shape, strides, Index offset):
-        """The same memory in another layout, which the caller keeps within bounds."""
+    cdef DeviceView alias(self):
         cdef DeviceView view = DeviceView.__new__(type(self))
         view.memory = self.memory
         assign(view.array, self.array)
+        return view
+
+    def _indexed(self, key):
+        cdef DeviceView view = self.alias()
+        narrow_to(view.array, self.array, key)
+        return view
+
+    def _view(self, shape, strides, Index offset):
+        """The same memory in another layout, which the caller keeps within bounds."""
+        cdef DeviceView view = self.alias()
         view.array.address = offset
         read_shape(shape, view.array)
         for axis in range(view.array.ndim):

@@ -76,10 +76,11 @@ def test_sizes_of_heads(layers_device, size, queries, dtype):
     check(layers_device, *arrays, causal=True)
 
 
+@pytest.mark.parametrize("dtype", sweep(["f4", "f2"], [BFLOAT16], only_on_gpu=True))
 @pytest.mark.parametrize("queries", [1, 25])
-def test_a_long_cache(layers_device, queries):
+def test_a_long_cache(layers_device, queries, dtype):
     """Scores that keep rising make every block and slice rescale those before it."""
-    q, k, v = operands(np.random.default_rng(0), 4, 2, queries, 5003, 16)
+    q, k, v = operands(np.random.default_rng(0), 4, 2, queries, 5003, 16, dtype=dtype)
     q[..., 0], k[..., 0] = 1, np.linspace(0, 24, 5003)
     check(layers_device, q, k, v, causal=True)
 
@@ -98,9 +99,24 @@ def test_what_is_hidden_changes_no_bit(layers_device, queries, keys, dtype):
     np.testing.assert_array_equal(got, clean)
 
 
+def test_a_row_does_not_depend_on_its_neighbours(layers_device):
+    q, k, v = operands(np.random.default_rng(0), 1, 1, 40, 300, 16, dtype="f2")
+    calm = check(layers_device, q, k, v)
+    q[:, ::2] *= 4
+    np.testing.assert_array_equal(check(layers_device, q, k, v)[:, 1::2], calm[:, 1::2])
+
+
+def test_vulkan_matrix_units_whose_lanes_are_unknown(pretend):
+    """A driver with several sizes of subgroup is not probed."""
+    arrays = operands(np.random.default_rng(0), 2, 1, 40, 210, 16, dtype="f2")
+    pretend(max_subgroup_size=2 * tg._tilegemm.describe_gpus()[0]["max_subgroup_size"])
+    check("vulkan", *arrays, causal=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
 @pytest.mark.parametrize("queries", [3, 40])
-def test_a_nan_that_is_seen_spoils_only_its_rows(layers_device, queries):
-    q, k, v = operands(np.random.default_rng(0), 2, 1, queries, 700, 16)
+def test_a_nan_that_is_seen_spoils_only_its_rows(layers_device, queries, dtype):
+    q, k, v = operands(np.random.default_rng(0), 2, 1, queries, 700, 16, dtype=dtype)
     q[0, 0, 0] = k[0, -1, 0] = np.nan
     expected = np.zeros(q.shape, bool)
     expected[0, 0] = expected[:, -1] = True
@@ -115,10 +131,11 @@ def test_queries_that_see_nothing_give_zeros(layers_device, queries, keys):
     assert not got[:, : max(queries - keys, 0)].any()
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
 @pytest.mark.parametrize("queries", [3, 40])
-def test_huge_scores_and_masks(layers_device, queries):
-    q, k, v = operands(np.random.default_rng(0), 2, 1, queries, 700, 16)
-    best = (q @ k.swapaxes(1, 2)).argmax(-1)
+def test_huge_scores_and_masks(layers_device, queries, dtype):
+    q, k, v = operands(np.random.default_rng(0), 2, 1, queries, 700, 16, dtype=dtype)
+    best = (q.astype(float) @ k.swapaxes(1, 2)).argmax(-1)
     got = call(layers_device, nn.attention, q, k, v, scale=1e30)
     np.testing.assert_array_equal(got, v[0, best])
     mask = np.where(np.arange(700) < 650, np.finfo("f4").min, 0).astype("f4")

@@ -104,7 +104,7 @@ def test_every_plan_respects_the_limits(pretend, gpu, name):
             assert (tile_m + tile_n) * tile_k * staged.itemsize <= limits["shared_bytes"]
             assert math.ceil(cols / tile_n) <= limits["max_workgroups_x"]
             assert math.ceil(rows / tile_m) <= limits["max_workgroups_yz"]
-            assert depth <= 4096 * plan.slices
+            assert depth <= (32768 if plan.kernel == "coopmat_int8" else 4096) * plan.slices
         if plan.kernel.startswith("coopmat"):
             unit = limits["fragments"][0]
             assert plan.threads % limits["max_subgroup_size"] == 0

@@ -81,7 +81,7 @@ class DeviceArray(_tilegemm.DeviceView):
     def __getitem__(self, key: object) -> DeviceArray:
         """A view or, for an array of positions along the first axis, a copy."""
         if not (isinstance(key, list) or (isinstance(key, np.ndarray) and key.ndim)):
-            return self._view(*layout.indexed(self._layout, key))
+            return self._indexed(key)
         rows = layout.positions(key, len(self))
         width = math.prod(self.shape[1:])
         try:
@@ -93,7 +93,7 @@ class DeviceArray(_tilegemm.DeviceView):
         return taken.reshape((*rows.shape, *self.shape[1:]))
 
     def __setitem__(self, key: object, value: DeviceArray | ArrayLike) -> None:
-        target = self._view(*layout.indexed(self._layout, key))
+        target = self._indexed(key)
         source: DeviceArray | NDArray[Any]
         if isinstance(value, DeviceArray):
             source = value

@@ -18,53 +18,9 @@ class Layout(NamedTuple):
 
 
 def as_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> tuple[int, ...]:
-    if isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0:
+    if isinstance(shape, (tuple, Sequence)) or getattr(shape, "ndim", 0) > 0:
         return tuple(map(operator.index, shape))  # type: ignore[arg-type]
     return (operator.index(shape),)
-
-
-def _position(index: object, axis: int, length: int) -> int:
-    is_array = getattr(index, "ndim", 0) > 0
-    if isinstance(index, bool) or not hasattr(index, "__index__") or is_array:
-        raise IndexError(
-            "a view of a DeviceArray takes integers, slices, None and ..., "
-            f"not {type(index).__name__}; an index array must be the only index, and only reads"
-        )
-    position: int = index.__index__()
-    if not -length <= position < length:
-        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
-    return position % length
-
-
-def indexed(layout: Layout, key: object) -> Layout:
-    """NumPy's basic indexing."""
-    indices = key if isinstance(key, tuple) else (key,)
-    ellipses = sum(index is ... for index in indices)
-    unindexed = len(layout.shape) - sum(index is not None for index in indices) + ellipses
-    if ellipses > 1 or unindexed < 0:
-        raise IndexError(f"too many indices for an array of shape {layout.shape}")
-
-    shape: list[int] = []
-    strides: list[int] = []
-    offset, axis = layout.offset, 0
-    for index in indices if ellipses else (*indices, ...):
-        if index is None:
-            shape.append(1)
-            strides.append(0)
-        elif index is ...:
-            shape += layout.shape[axis : axis + unindexed]
-            strides += layout.strides[axis : axis + unindexed]
-            axis += unindexed
-        elif isinstance(index, slice):
-            positions = range(layout.shape[axis])[index]
-            shape.append(len(positions))
-            strides.append(layout.strides[axis] * (positions.step if len(positions) > 1 else 1))
-            offset += layout.strides[axis] * (positions.start if positions else 0)
-            axis += 1
-        else:
-            offset += layout.strides[axis] * _position(index, axis, layout.shape[axis])
-            axis += 1
-    return Layout(tuple(shape), tuple(strides), offset)
 
 
 def permuted(layout: Layout, axes: Sequence[int]) -> Layout:

@@ -37,17 +37,23 @@ class _Attention(NamedTuple):
         lengths = np.linspace(self.keys, self.keys // 2, self.batch)
         return np.arange(self.keys) < lengths.reshape(-1, 1, 1, 1)
 
-    def set_up(self, rng: _Rng, calls: Calls) -> Callable[[], Any]:
+    def set_up(self, rng: _Rng, calls: Calls) -> list[Callable[[], Any]]:
         q, k, v = map(calls.load, self.arrays(rng))
         mask = calls.load(self.mask()) if self.kind == "padded" else None
         is_causal = self.kind == "prompt"
         if calls.name == "tilegemm":
-            return functools.partial(nn.attention, q, k, v, mask=mask, causal=is_causal)
-        if self.kind == "query":  # So the heads of a group share one pass over its keys.
-            q = q.reshape(self.batch, self.groups, -1, self.size)
-        attend = importlib.import_module("torch").nn.functional.scaled_dot_product_attention
-        is_grouped = q.shape[1] != self.groups
-        return functools.partial(attend, q, k, v, mask, is_causal=is_causal, enable_gqa=is_grouped)
+            return [functools.partial(nn.attention, q, k, v, mask=mask, causal=is_causal)]
+        forms = [q]
+        if self.kind == "query":  # As rows, the heads of a group share one pass over its keys.
+            forms.append(q.reshape(self.batch, self.groups, -1, self.size))
+        attend = functools.partial(
+            importlib.import_module("torch").nn.functional.scaled_dot_product_attention,
+            is_causal=is_causal,
+        )
+        return [
+            functools.partial(attend, form, k, v, mask, enable_gqa=form.shape[1] != self.groups)
+            for form in forms
+        ]
 
     def last_head(self, rng: _Rng) -> NDArray[Any]:
         q, k, v = (x[-1, -1].astype(float) for x in self.arrays(rng))

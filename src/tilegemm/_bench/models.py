@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -76,11 +75,9 @@ class _Llama(NamedTuple):
         end = _PROMPT if self.is_prompt else self.cached + _DECODED
         return np.asarray(model.logits(model.read(self.tokens(0, end))[-1]))
 
-    def set_up(self, _: _Rng, calls: Calls) -> _Run:
+    def set_up(self, _: _Rng, calls: Calls) -> _Run | list[_Run]:
         if calls.name == "ggml":
-            return min(
-                (self.llama_cpp(calls.device, flash) for flash in (True, False)), key=_seconds
-            )
+            return [self.llama_cpp(calls.device, flash) for flash in (True, False)]
         model = self.ours(calls.device, "float32" if calls.device == "cpu" else "float16", "fast")
         return self.runner(lambda tokens, start: model.logits(model.read(tokens, start)[-1]))
 
@@ -132,13 +129,6 @@ class _Llama(NamedTuple):
             error_limit=0.15,  # Activations in 8 bits, through every layer.
             operations=1e10,
         )
-
-
-def _seconds(run: _Run) -> float:
-    run()
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
 
 
 def _encoder(sentences: int, rng: _Rng, calls: Calls) -> _Run:

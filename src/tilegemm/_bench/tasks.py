@@ -29,8 +29,8 @@ class Calls(NamedTuple):
 
 class Task(NamedTuple):
     label: str
-    set_up: Callable[[_Rng, Calls], _Run]
-    """It must pickle, to reach the processes that time it."""
+    set_up: Callable[[_Rng, Calls], _Run | list[_Run]]
+    """It must pickle, to reach the processes that time it. Of several ways, the fastest counts."""
     peers: tuple[str, ...] = ("NumPy", "PyTorch")
     needs: str = "numpy"
     is_program: bool = False
@@ -39,6 +39,10 @@ class Task(NamedTuple):
     error_limit: float | None = None
     operations: float = 0
     """Roughly, if it may be too many for a software device."""
+
+    def ways(self, rng: _Rng, calls: Calls) -> list[_Run]:
+        runs = self.set_up(rng, calls)
+        return runs if isinstance(runs, list) else [runs]
 
 
 def _random(rng: _Rng, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:

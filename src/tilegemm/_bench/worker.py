@@ -82,30 +82,40 @@ def _prepare_task(task: Task) -> Prepared:
     global _sample, _setting
     calls = _library.calls()
     rng = np.random.default_rng(0)
-    expected = np.ravel(task.reference(rng) if task.reference else task.set_up(rng, NUMPY_CALLS)())
+    reference = task.reference(rng) if task.reference else task.ways(rng, NUMPY_CALLS)[0]()
+    expected = np.ravel(reference)
+    limit = task.error_limit or (1e-4 if expected.dtype in ("f4", "c8") else 1e-9)
     if task.is_program and calls.name == "tilegemm":
         _setting = tilegemm.accelerate
+    samplers = {}
     with _setting():
         try:
-            run = task.set_up(np.random.default_rng(0), calls)
-            result = _library.to_numpy(run()).ravel()[-expected.size :].astype(complex)
+            for run in task.ways(np.random.default_rng(0), calls):
+                result = _library.to_numpy(run()).ravel()[-expected.size :].astype(complex)
+                error = np.linalg.norm(result - expected) / max(np.linalg.norm(expected), 1)
+                if not error <= limit:
+                    raise Unsupported(f"it has a relative error of {error:.1e}")
+                samplers[_task_sampler(run)] = float(error)
         except (RuntimeError, ValueError) as failure:  # PyTorch lacks some types and layouts.
             raise Unsupported(str(failure)) from None
-        error = float(np.linalg.norm(result - expected)) / max(float(np.linalg.norm(expected)), 1)
-        if not error <= (task.error_limit or (1e-4 if expected.dtype in ("f4", "c8") else 1e-9)):
-            raise Unsupported(f"it has a relative error of {error:.1e}")
-
-        def seconds_per_call(count: int) -> float:
-            begin = time.perf_counter()
-            for _ in range(count):
-                run()
-            _library.wait()
-            return (time.perf_counter() - begin) / count
-
-        count = max(1, int((1e-3 if _library.device == "cpu" else 1e-2) / seconds_per_call(1)))
-    _sample = lambda: seconds_per_call(count)  # noqa: E731
+        _sample, *others = samplers
+        if others:
+            _sample = min(samplers, key=lambda sample: min(_samples_over(sample, TRIAL_SECONDS)))
     _settle()
-    return Prepared("accelerate" if _setting is tilegemm.accelerate else "its own", True, error)
+    method = "accelerate" if _setting is tilegemm.accelerate else "its own"
+    return Prepared(method, True, samplers[_sample])
+
+
+def _task_sampler(run: Callable[[], Any]) -> Callable[[], float]:
+    def seconds_per_call(count: int) -> float:
+        begin = time.perf_counter()
+        for _ in range(count):
+            run()
+        _library.wait()
+        return (time.perf_counter() - begin) / count
+
+    count = max(1, int((1e-3 if _library.device == "cpu" else 1e-2) / seconds_per_call(1)))
+    return lambda: seconds_per_call(count)
 
 
 def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:

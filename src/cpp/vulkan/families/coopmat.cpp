@@ -9,17 +9,20 @@ struct MatrixUnit {
   Index limbs;
 
   [[nodiscard]] DType element() const { return static_cast<DType>(fragment.element); }
+  [[nodiscard]] Index packet_length() const { return 16 / size_of(element()); }
 
   std::optional<Index> fit(Tile& tile, const Gpu& gpu) const {
-    const auto scale = [](Index& whole, Index& part, Index side) {
+    const auto scale = [&](Index& whole, Index& part, Index side) {
       const Index count = whole / part;
       part = round_up(part * lesser(side, 16) / 16, side);
+      if (count * part % packet_length() != 0) part = round_up(part, packet_length());
       whole = count * part;
     };
     scale(tile.m, tile.part_m, fragment.m);
     scale(tile.n, tile.part_n, fragment.n);
     const Index size = size_of(element());
-    tile.k = round_up(tile.k / 16 * lesser(fragment.k, 32 / size) / limbs, fragment.k);
+    tile.k = round_up(tile.k / 16 * lesser(fragment.k, 32 / size) / limbs,
+                      greater(fragment.k, packet_length()));
     const Index parts = tile.m / tile.part_m * (tile.n / tile.part_n);
     const Index threads = parts * gpu.max_subgroup_size;
     Index stage_bytes = 0;
@@ -61,12 +64,15 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   plan.constants[FRAGMENT_N] = unit.fragment.n;
   plan.constants[FRAGMENT_K] = unit.fragment.k;
   plan.constants[LIMBS] = unit.limbs;
-  plan.constants[RUN_LENGTH] = 8;
+  plan.constants[RUN_LENGTH] = unit.packet_length();
   plan.speed = unit.limbs == 1 ? gpu.profile.matrix_unit_speedup : 1;
   plan.reads_to_realign = 8;
+  // Integers do not drift, and this many terms of 255 by 255 just fit int32.
+  const bool is_exact = is_byte(unit.element()) && gpu.kind != "software";
+  const Index longest_run = is_exact ? 32768 : kMaxRun / unit.limbs;
   choose_tile(
       problem, gpu, gpu.profile.coopmat_tiles, [&](Tile& tile) { return unit.fit(tile, gpu); },
-      {kMaxRun / unit.limbs}, plan);
+      {longest_run}, plan);
 }
 
 }  // namespace

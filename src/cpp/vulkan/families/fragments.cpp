@@ -68,7 +68,7 @@ std::optional<Unit> unit_for(const Problem& problem, const Gpu& gpu) {
   }
   const bool is_whole = is_half(other.type) && (is_quantised || other.type == weights.type);
   for (const DType element : {is_whole ? other.type : DType::BF16, DType::BF16}) {
-    const std::optional<LaneLayout>& layout = gpu.lane_layouts[element == DType::BF16 ? 1 : 0];
+    const std::optional<LaneLayout>& layout = gpu.lane_layout(element);
     const Fragment* fragment = fragment_of(gpu, element);
     if (!layout || fragment == nullptr) continue;
     const Index limbs = is_whole && element == other.type ? 1 : 3;
@@ -127,6 +127,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   std::ranges::copy(std::array<Index, 5>{layout.columns, layout.depth, layout.lanes_run_along_k,
                                          layout.pairs_take_turns, layout.is_the_drivers},
                     &plan.constants[LANE_COLUMNS]);
+  plan.constants[LANE_SUMS] = layout.sums;
   plan.constants[LIMBS] = unit.limbs;
   plan.constants[ROUNDS_WEIGHTS] = unit.rounds_weights;
   plan.constants[RUN_LENGTH] = 8;

@@ -9,23 +9,20 @@ struct AttentionArguments {
   ATTENTION_ARGUMENTS
 };
 
-constexpr Index kPartialBytes = 32;  // For each quad of a row, in each slice.
+constexpr Index kPartialBytes = 32;   // For each quad of a row, in each slice.
+constexpr Index kLeastThreads = 128;  // Fewer would keep too few loads in flight.
 
 bool is_shared_by_group(Role role) { return role == kKeys || role == kValues; }
 
-// As shaders/layers/attention_tile.glsl lays its stage out, in quads.
-Index stage_pitch(const Attention& attention, Index head_unit, Index value_unit, Index padding) {
-  const Index line =
-      greater(round_up(attention.head_size, head_unit), round_up(attention.n, value_unit));
-  return round_up(line / 4, 2) + padding;
+// What shaders/layers/attention_tile.glsl takes for one line of its stage.
+Index line_bytes(const Attention& attention, Index unit, Index packet_length) {
+  return 16 * (round_up(greater(attention.head_size, attention.n), unit) / packet_length | 1);
 }
 
-// `own_bytes` are those that the tile kind needs beside the scores and the softmax.
-bool use_tile_if_it_fits(Tile tile, Index threads, Index own_bytes, const Gpu& gpu,
+// `bytes` are those of the stage and of the tile kind.
+bool use_tile_if_it_fits(const Tile& tile, Index threads, Index bytes, const Gpu& gpu,
                          AttentionPlan& plan) {
-  tile.k_threads = lesser(power_of_two_within(threads / tile.m), tile.n / 4);
-  const Index bytes = own_bytes + tile.m * (4 * tile.n + 16 + 4 * tile.k_threads + 4) + 64;
-  if (threads > gpu.max_threads || threads < tile.m || bytes > gpu.shared_bytes) return false;
+  if (threads > gpu.max_threads || bytes + 8 * tile.m + 64 > gpu.shared_bytes) return false;
   set_tile(plan.constants, tile, threads);
   return true;
 }
@@ -33,28 +30,42 @@ bool use_tile_if_it_fits(Tile tile, Index threads, Index own_bytes, const Gpu& g
 bool plan_for_matrix_units(const Attention& attention, const Gpu& gpu, AttentionPlan& plan) {
   const DType type = attention.matrices[kQueries].type;
   const Fragment* fragment = fragment_of(gpu, type);
-  // The weights are rounded to the operands' type, which only a result of that type hides.
-  const auto has_other_type = [&](Role role) { return attention.matrices[role].type != type; };
-  if (fragment == nullptr || attention.group_rows() < fragment->m ||
-      std::ranges::any_of(std::array{kKeys, kValues, kOut}, has_other_type)) {
+  if (!has_one_narrow_type(attention) || fragment == nullptr || fragment->n != fragment->k)
     return false;
-  }
-  const Index held =
-      ceil_div(attention.head_size, fragment->k) + ceil_div(attention.n, fragment->n);
+  const Index side = fragment->n;
+  const Index held = ceil_div(attention.head_size, side) + ceil_div(attention.n, side);
   if (held > gpu.profile.most_attention_fragments) return false;
-  const Index side = greater(fragment->n, fragment->k);
-  const Index pitch = stage_pitch(attention, fragment->k, fragment->n, 2);
-  for (const Tile& counts : gpu.profile.coopmat_attention_tiles) {
+  const std::optional<LaneLayout>& layout = gpu.lane_layout(type);
+  const bool holds_each_once = layout && layout->sums * gpu.max_subgroup_size == fragment->m * side;
+  const Index lane_sums = holds_each_once ? layout->sums : 0;
+  const Index groups = attention.batch_count() * attention.groups;
+  // Past the least workgroup, a taller tile must not leave units idle.
+  const auto is_too_tall = [&](Index subgroups) {
+    const Index rows = subgroups * fragment->m;
+    return (subgroups > 1 && rows >= 2 * attention.group_rows()) ||
+           (subgroups * gpu.max_subgroup_size > kLeastThreads &&
+            groups * ceil_div(attention.group_rows(), rows) < gpu.compute_units);
+  };
+  for (Tile counts : gpu.profile.coopmat_attention_tiles) {
+    Index least = 128;  // DEV
+    if (const char* t = getenv("ATT")) {
+      sscanf(t, "%ld,%ld,%ld", &counts.m, &counts.n, &least);
+    } else  // DEV
+      if (is_too_tall(counts.m)) continue;
     const Tile tile{counts.m * fragment->m, counts.n * side};
-    const Index threads = greater(counts.m * gpu.max_subgroup_size, 128);
-    // The queries pass through the stage of the keys.
-    if (tile.m >= 2 * attention.group_rows() || tile.m > tile.n) continue;
-    if (!use_tile_if_it_fits(tile, threads, 8 * (tile.n * pitch + tile.m * (tile.n / 4 + 2)), gpu,
-                             plan))
-      continue;
+    Index threads = greater(counts.m * gpu.max_subgroup_size, kLeastThreads);
+    threads = greater(counts.m * gpu.max_subgroup_size, least);  // DEV
+    const Index half_row_bytes = 4 * round_up(ceil_div(attention.n, 2), side) + 16;
+    const Index bytes =
+        greater(2 * tile.n * line_bytes(attention, side, 8), tile.m * half_row_bytes) +
+        tile.m * (4 * side + 16 + (lane_sums > 0 ? 0 : 2 * side));
+    // The queries pass through the stage of the keys and values.
+    if (tile.m > 2 * tile.n || !use_tile_if_it_fits(tile, threads, bytes, gpu, plan)) continue;
     plan.shader = {"attention_coopmat", type, DType::F32};
-    std::ranges::copy(std::array{fragment->m, fragment->n, fragment->k},
-                      &plan.constants[FRAGMENT_M]);
+    std::ranges::copy(std::array{fragment->m, side, side}, &plan.constants[FRAGMENT_M]);
+    plan.constants[RUN_LENGTH] = 8;
+    plan.constants[LANE_SUMS] = lane_sums;
+    plan.constants[IS_SOFTWARE] = gpu.kind == "software";
     return true;
   }
   return false;
@@ -62,12 +73,16 @@ bool plan_for_matrix_units(const Attention& attention, const Gpu& gpu, Attention
 
 void plan_for_registers(const Attention& attention, const Gpu& gpu, AttentionPlan& plan) {
   plan.shader = {"attention_register", DType::F32, DType::F32};
-  const Index pitch = stage_pitch(attention, 4, 4, 1);
-  for (const Tile& tile : gpu.profile.attention_tiles) {
-    if (tile.m >= greater(2 * attention.group_rows(), 8)) continue;
+  for (Tile tile : gpu.profile.attention_tiles) {
+    if (const char* t = getenv("ATT")) {
+      sscanf(t, "%ld,%ld,%ld,%ld", &tile.m, &tile.n, &tile.part_m, &tile.part_n);
+    } else  // DEV
+      if (tile.m >= greater(2 * attention.group_rows(), 8)) continue;
     const Index threads = tile.m / tile.part_m * (tile.n / tile.part_n);
-    if (use_tile_if_it_fits(tile, threads, 16 * (tile.m + tile.n) * pitch + 4 * tile.m, gpu, plan))
-      return;
+    tile.k_threads = lesser(power_of_two_within(threads / tile.m), tile.n / 4);
+    const Index bytes = (tile.m + tile.n) * line_bytes(attention, 4, 4) +
+                        4 * tile.m * (tile.n + tile.k_threads + 5);
+    if (use_tile_if_it_fits(tile, threads, bytes, gpu, plan)) return;
   }
   throw DeviceError(gpu.name + " has too little shared memory for heads of this size");
 }
@@ -144,18 +159,25 @@ Extents extents_of(const Attention& attention) {
           attention.m, attention.keys, attention.head_size};
 }
 
+bool has_one_narrow_type(const Attention& attention) {
+  const DType type = attention.matrices[kQueries].type;
+  const auto has_it = [&](Role role) { return attention.matrices[role].type == type; };
+  return size_of(type) == 2 && std::ranges::all_of(std::array{kKeys, kValues, kOut}, has_it);
+}
+
 AttentionPlan plan_attention(const Attention& attention, const Gpu& gpu) {
   AttentionPlan plan{.block = extents_of(attention)};
   Extents& block = plan.block;
   if (!plan_for_matrix_units(attention, gpu, plan)) plan_for_registers(attention, gpu, plan);
   plan.constants[HEAD_SIZE] = attention.head_size;
   // Too few rows to occupy the device are made up for by slicing the keys.
-  constexpr Index kWorkgroupsPerUnit = 4;
-  constexpr Index kShortestSlice = 128;
+  // A slice must be long enough to repay writing and merging its partial sums.
+  const Index workgroups = (plan.shader.element == DType::F32 ? 4 : 2) * gpu.compute_units;
+  const Index shortest_slice = greater(4 * plan.constants[TILE_M], 64);
   const Index tiles = groups_in(attention, block) * row_tiles(attention, plan, block);
-  plan.slices = std::clamp<Index>(
-      lesser(kWorkgroupsPerUnit * gpu.compute_units / tiles, attention.keys / kShortestSlice), 1,
-      64);
+  plan.slices =
+      std::clamp<Index>(lesser(workgroups / tiles, attention.keys / shortest_slice), 1, 64);
+  if (const char* t = getenv("ASL")) plan.slices = atoi(t);  // DEV
   // A software device limits all of a thread's loops together, and these are nested deeply.
   block[kN] = lesser(block[kN], plan.slices * (gpu.kind == "software" ? kMaxRun / 16 : kMaxRun));
   while (const auto axis = axis_past_limits(attention, plan, gpu)) {
@@ -194,10 +216,10 @@ Dispatch attention_dispatch(const Attention& attention, const AttentionPlan& pla
                             uint flags) {
   const Index first_end =
       std::clamp(attention.end_of_keys(start[kM]) - start[kN], -size[kM], size[kN]);
-  Dispatch dispatch = dispatch_with(
-      attention, plan.shader, plan.constants, size,
-      {word(size[kM]), word(size[kN]), word(size[kInnerBatch]),
-       word(heads_in_group(attention, size)), flags, static_cast<int>(first_end), attention.scale});
+  Dispatch dispatch = dispatch_with(attention, plan.shader, plan.constants, size,
+                                    {word(size[kM]), word(size[kN]), word(size[kInnerBatch]), flags,
+                                     static_cast<int>(first_end), attention.scale});
+  dispatch.constants[GROUP_HEADS] = heads_in_group(attention, size);
   for (const Role role : kLayerRoles) {
     if (attention.uses[role]) use_lines(dispatch, role, views[role]);
   }
@@ -214,8 +236,10 @@ Dispatch merge_dispatch(const Attention& attention, const AttentionPlan& plan, c
                     {word(size[kM]), word(plan.slices), word(size[kInnerBatch])});
   use_lines(dispatch, kOut, views[kOut]);
   const Index quads = size[kM] * ceil_div(attention.n, 4);
-  dispatch.workgroups = {word(ceil_div(quads, dispatch.constants[THREADS])), word(items_in(size)),
-                         1};
+  const Index sharers = dispatch.constants[K_THREADS] =
+      power_of_two_within(lesser(plan.slices, 16));
+  dispatch.workgroups = {word(ceil_div(quads * sharers, dispatch.constants[THREADS])),
+                         word(items_in(size)), 1};
   dispatch.work = elementwise_work({items_in(size), plan.slices, size[kM], attention.n});
   return dispatch;
 }

@@ -20,6 +20,8 @@ struct AttentionPlan {
 };
 
 Extents extents_of(const Attention& attention);
+// Only then can matrix units take it: they round the weights, which only such a result hides.
+bool has_one_narrow_type(const Attention& attention);
 AttentionPlan plan_attention(const Attention& attention, const Gpu& gpu);
 
 // The matrices from `start` on, in the run of the inner batch axis that begins with `first_item`.
@@ -46,8 +48,9 @@ inline void use_lines(Dispatch& dispatch, Role role, const View& view, bool may_
   dispatch.views[role] = &view;
   dispatch.constants[static_cast<int>(A_TYPE) + role] = static_cast<uint>(view.type);
   if (role == kBias) return;
+  const Index run = role == kOut ? 4 : dispatch.constants[RUN_LENGTH];
   dispatch.constants[role == kOut ? OUT_ALIGNED : kAligned[role]] =
-      may_be_aligned && view.has_aligned_runs(view.col_axis, 4, dispatch.covered(role));
+      may_be_aligned && view.has_aligned_runs(view.col_axis, run, dispatch.covered(role));
 }
 
 // The axis to halve if a shader cannot bind this much of the view. It is never `whole`.

@@ -22,6 +22,9 @@ struct LaneLayout {
   // or else each has all of its own together.
   bool pairs_take_turns;
   bool is_the_drivers;  // If not, the elements reach their places through shared memory.
+  // How many of a fragment's sums a lane holds, if `a` has the same element in each place, so that
+  // one can become the other. Otherwise it is 0.
+  Index sums = 0;
 };
 
 // For each lane, `report` has PROBED_PLACES words. Each is the number in C order of the element in

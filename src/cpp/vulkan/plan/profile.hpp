@@ -65,6 +65,7 @@ struct Profile {
       {{16, 32, 256, 16, 32, 2, 4}, 334, 1.36, 619},
   };
   std::vector<TimedTile> quantised_fragments_tiles{
+      {{128, 128, 64, 64, 32, 2}, 800, 0, 140},
       {{64, 128, 64, 64, 32, 2}, 720, 0.4, 100},
       {{64, 128, 128, 64, 32, 2, 2}, 686, 0.06, 349},
       {{32, 128, 128, 32, 32, 2, 2}, 604, 0.25, 315},
@@ -77,13 +78,12 @@ struct Profile {
       {{16, 128, 128, 16, 32, 2, 4}, 105, 0.14, 114},
       {{16, 64, 128, 16, 32, 2, 4}, 100, 0.08, 82},
   };
-  // For attention: rows by keys, and a thread's part of them. The first that fits is used. These
-  // follow from the size of shared memory, and have not been timed.
+  // For attention: rows by keys, and a thread's part of them. The first that fits is used.
   std::vector<Tile> attention_tiles{{32, 32, 0, 4, 2}, {16, 32, 0, 2, 2}, {8, 32, 0, 2, 1},
                                     {4, 32, 0, 1, 1},  {8, 16, 0, 1, 1},  {4, 16, 0, 1, 1},
                                     {4, 8, 0, 1, 1}};
   // The same on matrix units, counted in fragments.
-  std::vector<Tile> coopmat_attention_tiles{{4, 4}, {2, 4}, {1, 4}, {2, 2}, {1, 2}};
+  std::vector<Tile> coopmat_attention_tiles{{8, 8}, {8, 4}, {4, 4}, {4, 2}, {2, 2}, {1, 2}};
   Index most_attention_fragments = 32;  // Of queries and sums, in one subgroup's registers.
   double bytes_per_nanosecond = 21;     // From memory, for each unit.
 
@@ -133,6 +133,10 @@ struct Gpu : Description {
         {{32, 128, 64, 32, 32, 2}, 500, 0.1, 140}, {{16, 128, 128, 16, 32, 1, 2}, 300, 0.1, 140}};
     profile.coopmat_attention_tiles = {{2, 2}, {1, 2}};
     profile.most_attention_fragments = 12;
+  }
+
+  [[nodiscard]] const std::optional<LaneLayout>& lane_layout(DType type) const {
+    return lane_layouts[type == DType::BF16 ? 1 : 0];
   }
 
   // The most bytes of a matrix that one dispatch may cover. Shaders index with 32 bits, and a bound

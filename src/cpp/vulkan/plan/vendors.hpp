@@ -28,6 +28,7 @@ struct Architecture {
   double wide_slowness;  // As in Profile, and so are the rest.
   double submitted_work_per_unit;
   Index most_attention_fragments;
+  bool packs_to_nearest = false;  // Vulkan leaves open how packHalf2x16 rounds.
 };
 
 const Architecture& architecture_of(const Traits& traits);

@@ -34,9 +34,9 @@ bool View::has_aligned_runs(Axis axis, Index run, const Extents& size) const {
 }
 
 Index View::dense_line_length(const Extents& size) const {
-  constexpr Index kLongestRun = 8;
+  const Index longest_run = size_of(type) == 1 ? 16 : 8;
   const Index length = strides[minor_axis()] == 0 ? 1 : size[minor_axis()];
-  return length > 4 * kLongestRun ? round_up(length, kLongestRun) : length;
+  return length > 4 * longest_run ? round_up(length, longest_run) : length;
 }
 
 Index View::dense_size(const Extents& size) const {

@@ -76,6 +76,8 @@ void find_fragments(const std::vector<vk::ExtensionProperties>& offered, Adapter
       handle.getFeatures().shaderInt16 == vk::False ||
       features_of<vk::PhysicalDevice16BitStorageFeatures>(handle).storageBuffer16BitAccess ==
           vk::False ||
+      !(properties_of<vk::PhysicalDeviceSubgroupProperties>(handle).supportedOperations &
+        vk::SubgroupFeatureFlagBits::eVote) ||
       std::ranges::count(adapter.float_controls.rounds_to_nearest, 16U) == 0) {
     return;
   }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "vulkan/families/family.hpp"
+#include "vulkan/layers/layers.hpp"
 #include "vulkan/runtime/device.hpp"
 #include "vulkan/runtime/fork_guard.hpp"
 
@@ -60,7 +61,7 @@ class Slot {
     }
   }
 
-  // It takes two shaders, so it waits for the first product that could gain by it.
+  // It takes two shaders, so it waits for the first call that could gain by it.
   void probe_once() {
     if (is_probed_ || gpu().fragments.empty()) return;
     use([&](Device& open) {
@@ -206,7 +207,9 @@ void take(int device, const Take& take) {
 }
 
 void attend(int device, const Attention& attention) {
-  slots().at(device).use([&](Device& open) { execute_attention(open, attention); });
+  Slot& slot = slots().at(device);
+  if (has_one_narrow_type(attention)) slot.probe_once();
+  slot.use([&](Device& open) { execute_attention(open, attention); });
 }
 
 void transform_rows(int device, const RowWork& work) {

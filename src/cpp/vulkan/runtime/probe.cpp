@@ -9,7 +9,7 @@ std::optional<LaneLayout> probe_lane_layout(Device& device, const Fragment& frag
   const auto otherwise = choose_lane_layout(fragment, device.adapter.min_subgroup_size);
   // A driver that has several sizes of subgroup may give each shader another, and another layout.
   if (device.adapter.min_subgroup_size != gpu.max_subgroup_size) return otherwise;
-  std::vector<uint> report(gpu.max_subgroup_size * PROBED_PLACES);
+  std::vector<uint> report(gpu.max_subgroup_size * (PROBED_PLACES + 1));
   View host{kM, kN, reinterpret_cast<Index>(report.data()), DType::U32};
   host.strides[kN] = sizeof(uint);
   const Extents size{1, 1, 1, std::ssize(report), 0};
@@ -32,8 +32,11 @@ std::optional<LaneLayout> probe_lane_layout(Device& device, const Fragment& frag
     device.transfers.abandon_downloads();
     throw;
   }
-  const auto found = find_lane_layout(fragment, report);
-  return found ? found : otherwise;
+  const auto alike = std::span(report).last(gpu.max_subgroup_size);
+  auto found = find_lane_layout(fragment, std::span(report).first(report.size() - alike.size()));
+  if (!found) found = otherwise;
+  if (found) found->sums = std::ranges::min(alike);
+  return found;
 }
 
 }  // namespace tilegemm::vulkan

@@ -10,7 +10,7 @@ using Clock = std::chrono::steady_clock;
 using Stage = vk::PipelineStageFlagBits;
 using Access = vk::AccessFlagBits;
 
-constexpr std::uint32_t kOperationsPerSubmission = 32;
+constexpr std::uint32_t kOperationsPerSubmission = 64;
 constexpr std::size_t kMaxRunning = 256;
 
 const Operation kBeforeNext = barrier(
@@ -34,6 +34,8 @@ Queue::Submission Queue::make_submission() const {
 }
 
 Queue::Submission& Queue::with_room_for(double share) {
+  static const unsigned qops = getenv("QOPS") ? atoi(getenv("QOPS")) : 64;
+  if (operations_ >= qops) submit();  // DEV
   if (operations_ == kOperationsPerSubmission || share_ + share > 1) submit();
   if (idle_.empty() && running_.size() >= kMaxRunning) wait_for_oldest();
   if (idle_.empty() && (running_.empty() || !retire_oldest(0ns)))
@@ -60,10 +62,17 @@ void Queue::dispatch(const std::shared_ptr<kp::Algorithm>& algorithm,
 }
 
 void Queue::submit_if_due() {
-  // About what a small product's share and a short pause are worth.
+  // About what a small product's share is worth.
   constexpr double kLongWork = 0.02;
-  constexpr auto kPause = 200us;
-  if (share_ > kLongWork || Clock::now() - last_submit_ > kPause) submit();
+  // After a wait the device is idle, so the first submissions follow each other sooner.
+  const auto now = Clock::now();
+  const auto pause = std::clamp<Clock::duration>((now - last_wait_) / 4, 40us, 400us);
+  static const int p2 = getenv("PAUSE") ? atoi(getenv("PAUSE")) : 0;
+  if (p2) {
+    if (Clock::now() - last_submit_ > std::chrono::microseconds(p2)) submit();
+    return;
+  }  // DEV
+  if (share_ > kLongWork || now - last_submit_ > pause) submit();
 }
 
 void Queue::submit() {
@@ -85,6 +94,7 @@ void Queue::submit() {
 void Queue::wait_for(Serial serial) {
   if (serial > submitted_) submit();
   while (submitted_ - running_.size() < serial) wait_for_oldest();
+  if (running_.empty()) last_wait_ = Clock::now();
 }
 
 void Queue::wait_for_oldest() {

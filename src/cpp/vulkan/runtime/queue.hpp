@@ -57,6 +57,7 @@ class Queue {
   double share_ = 0;
   Serial submitted_ = 0;
   std::chrono::steady_clock::time_point last_submit_;
+  std::chrono::steady_clock::time_point last_wait_;  // For all the work that there was.
   InterruptPoller poller_;
 };
 
