@@ -4,6 +4,7 @@ import sys
 # Tests must neither read nor write the user's own profiles and cache of shaders.
 os.environ["TILEGEMM_CACHE_DIR"] = os.environ["TILEGEMM_PROFILE_DIR"] = ""
 
+import numpy as np
 import pytest
 from backends import CPU_BACKENDS, GPU_BACKENDS, Backend
 
@@ -51,6 +52,8 @@ def layers_device(request):
 def pretend():
     """Makes the planner and the pool believe that the GPU has other limits."""
     real = _tilegemm.describe_gpus()[0]
+    # Matrix units are probed once, which must not happen on the pretended ones.
+    tg.explain(*np.ones((2, 1, 1), "f2"), device="vulkan")
     yield lambda **limits: _tilegemm.replace_gpu_description(0, real | limits)
     _tilegemm.replace_gpu_description(0, real)
 

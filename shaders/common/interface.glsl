@@ -19,7 +19,7 @@ SHADER_CONSTANTS(DECLARE_CONSTANT)
 #endif
 layout(push_constant) uniform PushConstants{ARGUMENTS LAYOUT_ARGUMENTS} args;
 
-#define has_flag(flag) ((args.flags & flag) != 0)
+#define has_flag(flag) (((ONLY_STORES ? FINISHES : args.flags) & flag) != 0)
 
 uint ceil_div(uint x, uint y) { return (x + y - 1) / y; }
 

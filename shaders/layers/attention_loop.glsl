@@ -37,7 +37,9 @@ uvec2 place_in_turn(uint turn, uint packets) {
   return uvec2((turn * THREADS + id) / packets, (turn * THREADS + id) % packets);
 }
 
-FETCHED fetched[(TILE_N * LINE_PACKETS + THREADS - 1) / THREADS];
+// With room for both, each operand is fetched a whole step before it is needed, not just half.
+const bool HOLDS_BOTH = VALUES_LINE != 0;
+FETCHED fetched[HOLDS_BOTH ? 2 : 1][(TILE_N * LINE_PACKETS + THREADS - 1) / THREADS];
 
 // Keys past the end of the slice repeat its last, and are hidden later.
 void fetch(const bool are_values, uint first_key) {
@@ -48,10 +50,10 @@ void fetch(const bool are_values, uint first_key) {
     const uint key = min(first_key + at.x, end_key - 1);
     const uint col = col_of(at.y, size);
     if (are_values) {
-      fetched[turn] =
+      fetched[uint(HOLDS_BOTH)][turn] =
           c_read_packet(index_of(args.c, uvec2(group, key), col), args.c.col, size - col);
     } else {
-      fetched[turn] =
+      fetched[0][turn] =
           b_read_packet(index_of(args.b, uvec2(group, key), col), args.b.col, size - col);
     }
   }
@@ -63,7 +65,8 @@ void stash(const bool are_values, uint first_key) {
   [[unroll]] for (uint turn = 0; turn * THREADS < TILE_N * packets; ++turn) {
     const uvec2 at = place_in_turn(turn, packets);
     if (TILE_N * packets % THREADS != 0 && at.x >= TILE_N) continue;
-    PACKET packet = are_values ? c_unpack(fetched[turn], 0) : b_unpack(fetched[turn], 0);
+    PACKET packet =
+        are_values ? c_unpack(fetched[uint(HOLDS_BOTH)][turn], 0) : b_unpack(fetched[0][turn], 0);
     packet = trimmed(packet, at.y, are_values ? VALUE_SIZE : HEAD_SIZE);
     if (are_values) strays |= stray_signs(packet);
     stage[((are_values ? VALUES_LINE : 0) + at.x) * PITCH + at.y] = packet;
@@ -105,17 +108,18 @@ void main() {
   }
 
   if (first_key < end_key) fetch(false, first_key);
+  if (first_key < end_key && HOLDS_BOTH) fetch(true, first_key);
   stage_queries();
   barrier();
   start_sums();
   barrier();
   [[dont_unroll]] for (uint key = first_key; key < end_key; key += TILE_N) {
     stash(false, key);
-    fetch(true, key);
+    fetch(!HOLDS_BOTH, HOLDS_BOTH ? key + TILE_N : key);
     barrier();
     score_keys(key);
     stash(true, key);
-    fetch(false, key + TILE_N);
+    fetch(HOLDS_BOTH, key + TILE_N);
     barrier();
     add_weighted_values();
   }

@@ -37,7 +37,7 @@ const uint PER_WORD = 32 / ELEMENT_BITS;
 const uint PACKET_LENGTH = 4 * PER_WORD;
 const uint CELL_LENGTH = 8;
 const uint CELL_WORDS = CELL_LENGTH / PER_WORD;
-const uint PACKET_CELLS = PACKET_LENGTH / CELL_LENGTH;
+#define PACKET_CELLS (16 / ELEMENT_BITS)
 
 // A packet between its load and `unpack`.
 struct FETCHED {

@@ -90,11 +90,18 @@ void wait_for_layers() {
   }
 }
 
+// Where the epilogue is only a store, a thread has all its quads of a row of fragments in flight.
+const uint PART_QUADS = PART_N / 4;
+const uint ROW_OF_QUADS = FRAGMENT_M * PART_QUADS;
+const uint PART_THREADS = THREADS / PARTS;
+const uint QUADS_AT_ONCE = !ONLY_STORES                       ? 1
+                           : ROW_OF_QUADS % PART_THREADS == 0 ? ROW_OF_QUADS / PART_THREADS
+                                                              : 1;
+
 // Which thread holds which element of a fragment is the driver's secret, so each row of fragments
 // is bounced through shared memory to meet the edges and the epilogue.
 void emit_sums(uint slice, uint item, uvec2 origin) {
   barrier();
-  const uint row_quads = PART_N / 4;
   const uint first = own_part() * FRAGMENT_M * BOUNCE_PITCH;
   // Only the choice of row is unrolled, so that the epilogue is compiled once.
   [[dont_unroll]] for (uint down = 0; down < FRAGMENTS_DOWN; ++down) {
@@ -108,14 +115,18 @@ void emit_sums(uint slice, uint item, uvec2 origin) {
     }
     wait_for_layers();
     const uvec2 corner = origin + fragment_origin(down, 0);
-    for (uint quad = own_layer() * gl_SubgroupSize + gl_SubgroupInvocationID;
-         owns_a_part() && quad < FRAGMENT_M * row_quads; quad += K_THREADS * gl_SubgroupSize) {
-      const uvec2 at = uvec2(quad / row_quads, quad % row_quads);
-      QUAD total = bounced_quad(first + at.x * BOUNCE_PITCH, at.y);
-      [[unroll]] for (uint layer = 1; layer < K_THREADS; ++layer) {
-        total += bounced_quad(layer * LAYER_CELLS + first + at.x * BOUNCE_PITCH, at.y);
+    const uint step = K_THREADS * gl_SubgroupSize;
+    for (uint start = own_layer() * gl_SubgroupSize + gl_SubgroupInvocationID;
+         owns_a_part() && start < ROW_OF_QUADS; start += QUADS_AT_ONCE * step) {
+      [[unroll]] for (uint turn = 0; turn < QUADS_AT_ONCE; ++turn) {
+        const uint quad = start + turn * step;
+        const uvec2 at = uvec2(quad / PART_QUADS, quad % PART_QUADS);
+        QUAD total = bounced_quad(first + at.x * BOUNCE_PITCH, at.y);
+        [[unroll]] for (uint layer = 1; layer < K_THREADS; ++layer) {
+          total += bounced_quad(layer * LAYER_CELLS + first + at.x * BOUNCE_PITCH, at.y);
+        }
+        emit(slice, item, corner.x + at.x, corner.y + 4 * at.y, total);
       }
-      emit(slice, item, corner.x + at.x, corner.y + 4 * at.y, total);
     }
     wait_for_layers();
   }

@@ -47,10 +47,10 @@ void multiply_steps(uint stage, uint first_step, uint end_step, uint next_k) {
   [[unroll]] for (uint k = first_step; k < end_step; ++k) {
     QUAD b[SQUARES_ACROSS];
     [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
-      b[across] = stages[stage + a_stage_size + b_slot(k, square_of(0, across).y)];
+      b[across] = staged_quad(stage + a_stage_size + b_slot(k, square_of(0, across).y));
     }
     [[unroll]] for (uint down = 0; down < SQUARES_DOWN; ++down) {
-      const QUAD a = stages[stage + a_slot(k, square_of(down, 0).x)];
+      const QUAD a = staged_quad(stage + a_slot(k, square_of(down, 0).x));
       [[unroll]] for (uint row = 0; row < 4; ++row) {
         [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
           multiply_add(sums[4 * down + row][across], a[row], b[across]);
@@ -66,7 +66,7 @@ void emit_spread_sums(uint slice, uint item, uvec2 origin) {
     barrier();
     [[unroll]] for (uint across = 0; across < SQUARES_ACROSS; ++across) {
       const uvec2 square = square_of(0, across);
-      stages[square.x * QUAD_STEP + square.y] = sums[0][across];
+      stash_packet(square.x * QUAD_STEP + square.y, sums[0][across]);
       // The rows move up: a variable index would push `sums` out of the registers.
       [[unroll]] for (uint below = 1; below < PART_M; ++below) {
         sums[below - 1][across] = sums[below][across];
@@ -78,7 +78,7 @@ void emit_spread_sums(uint slice, uint item, uvec2 origin) {
       const uvec2 at = uvec2(id / QUAD_STEP, id % QUAD_STEP);
       QUAD quad;
       [[unroll]] for (uint i = 0; i < 4; ++i) {
-        quad[i] = stages[at.x * QUAD_STEP + at.y / 4 + i * QUAD_STEP / 4][at.y % 4];
+        quad[i] = STAGED_SUM(at.x * QUAD_STEP + at.y / 4 + i * QUAD_STEP / 4, at.y % 4);
       }
       const uint tile_row = 4 * (at.x + row / 4 * THREADS_DOWN) + row % 4;
       emit(slice, item, origin.x + tile_row, origin.y + at.y, quad);

@@ -29,12 +29,32 @@ const uint STAGED_PACKETS =
     STAGES * STAGE_SIZE > EPILOGUE_PACKETS ? STAGES * STAGE_SIZE : EPILOGUE_PACKETS;
 shared CELL stages[STAGED_PACKETS * PACKET_CELLS];
 
+#ifdef STAGES_ACROSS_K
+// Each cell of a wide quad has a plane of its own, so that neighbouring quads use different banks.
+#if PACKET_CELLS == 4
+#define STAGED_SUM(slot, i) stages[(i) * STAGED_PACKETS + (slot)]
+#else
+#define STAGED_SUM(slot, i) \
+  stages[(i) * PACKET_CELLS / 4 * STAGED_PACKETS + (slot)][(i) % (4 / PACKET_CELLS)]
+#endif
+
+QUAD staged_quad(uint slot) {
+#if PACKET_CELLS == 1
+  return stages[slot];
+#else
+  return QUAD(STAGED_SUM(slot, 0), STAGED_SUM(slot, 1), STAGED_SUM(slot, 2), STAGED_SUM(slot, 3));
+#endif
+}
+#endif
+
 void stash_packet(uint slot, PACKET packet) {
-#if defined(ELEMENT_BITS) && ELEMENT_BITS == 8
+#if PACKET_CELLS == 1
+  stages[slot] = packet;
+#elif defined(STAGES_ACROSS_K)
+  [[unroll]] for (uint i = 0; i < 4; ++i) { STAGED_SUM(slot, i) = packet[i]; }
+#else
   stages[2 * slot] = packet.xy;
   stages[2 * slot + 1] = packet.zw;
-#else
-  stages[slot] = packet;
 #endif
 }
 

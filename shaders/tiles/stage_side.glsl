@@ -72,8 +72,8 @@ void NAME(stash)(uint first, uint limb, uint k, const bool whole) {
 #ifdef STAGES_ACROSS_K
     if (ALONG_K) {
       [[unroll]] for (uint i = 0; i < PACKET_LENGTH; ++i) {
-        stages[first + NAME(slot)(at.y, at.x / PACKET_LENGTH) + i * NAME(line_packets)]
-              [at.x % PACKET_LENGTH] = packet[i];
+        STAGED_SUM(first + NAME(slot)(at.y, at.x / 4) + i * NAME(line_packets), at.x % 4) =
+            packet[i];
       }
       continue;
     }

@@ -48,7 +48,8 @@
   /* The sums that a lane holds of a fragment, if `a` is known to be held in the same way. */ \
   ROW(62, uint, LANE_SUMS, 0) \
   ROW(63, uint, GROUP_HEADS, 1) /* The heads of queries that share their keys. */ \
-  ROW(64, bool, PACKS_TO_NEAREST, false) /* Whether packHalf2x16 is known to round that way. */
+  ROW(64, bool, PACKS_TO_NEAREST, false) /* Whether packHalf2x16 is known to round that way. */ \
+  ROW(65, bool, ONLY_STORES, false) /* Whether whole quads of sums go to the result as they are. */
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;

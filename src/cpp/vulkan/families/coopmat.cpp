@@ -77,7 +77,7 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
 
 }  // namespace
 
-constinit const Family kCoopmat{"coopmat",          true,       &applies, nullptr,
-                                &out_is_transposed, &fill_plan, nullptr};
+constinit const Family kCoopmat{"coopmat",          true,       &applies,          nullptr,
+                                &out_is_transposed, &fill_plan, &note_plain_stores};
 
 }  // namespace tilegemm::vulkan

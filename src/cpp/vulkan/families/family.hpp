@@ -64,6 +64,16 @@ inline bool out_is_transposed(const Problem& problem) {
   return view_of(problem, kOut).minor_axis() == kM;
 }
 
+// Sets ONLY_STORES, for the families that use matrix units.
+inline void note_plain_stores(Dispatch& dispatch) {
+  Constants& constants = dispatch.constants;
+  const auto is_used = [&](Role role) { return dispatch.views[role] != nullptr; };
+  constants[ONLY_STORES] = (dispatch.flags & ~IS_ON_DIAGONAL) == FINISHES &&
+                           constants[MIRRORS] == 0 && constants[ACTIVATION] == 0 &&
+                           constants[N_FITS] != 0 && constants[OUT_ALIGNED] != 0 &&
+                           std::ranges::none_of(kEpilogueInputs, is_used);
+}
+
 // Cuts K into at most `slices` slices, each a multiple of `step` and at most `max_depth` at a time.
 void split_depth(const Problem& problem, Index slices, Index max_depth, Index step, Plan& plan);
 

@@ -146,10 +146,14 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
       problem, gpu, unit.tiles(gpu), [&](Tile& tile) { return unit.fit(tile, gpu); }, limits, plan);
 }
 
-// Rows and columns past an edge cost nothing in the main loop, so they need no shader of their own.
+// Rows and columns past an edge cost nothing in the main loop, so they need no shader of their own
+// unless the epilogue gains by it.
 void set_constants(Dispatch& dispatch) {
-  dispatch.constants[M_FITS] = dispatch.constants[N_FITS] = false;
-  dispatch.constants[A_ALONG_K] = true;
+  Constants& constants = dispatch.constants;
+  if (constants[B_TYPE] != ABSENT && constants[K_THREADS] == 1) note_plain_stores(dispatch);
+  constants[M_FITS] = false;
+  constants[N_FITS] = constants[ONLY_STORES];
+  constants[A_ALONG_K] = true;
 }
 
 }  // namespace
