@@ -36,6 +36,9 @@ KERNELS = (
     Kernel("bf16x2", "neon_bf16", _FULL_TILE.format("Bfloat16Pairs", 5), "bfdot"),
     # Each run of eight dot products is then converted, scaled and added, on the same pipes.
     Kernel("q8x4", "neon_dot", r"true> ?>::add_tile<.*Unpacked<1, false>, 5>", "sdot", 0.5),
+    Kernel(
+        "q8x8_squares", "neon_i8mm", r"true> ?>::add_tile<.*Unpacked<1, false>, 6>", "smmla", 0.3
+    ),
 )
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib.util
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilegemm
-from tilegemm import _tilegemm, nn
+from tilegemm import _kernel_settings, _tilegemm, nn
 from tilegemm._arrays import formats
 from tilegemm._bench.operands import random_blocks
 
@@ -173,7 +172,7 @@ def of_instruction_set(name: str) -> Iterator[Outcome]:
     try:
         yield from (trial.outcome() for trial in _cpu_trials())
     finally:
-        _tilegemm.select_cpu_kernel(os.environ.get("TILEGEMM_CPU_KERNEL", ""))
+        _kernel_settings.apply()
 
 
 def of_gpu(device: tilegemm.Device) -> Iterator[Outcome]:
@@ -182,4 +181,4 @@ def of_gpu(device: tilegemm.Device) -> Iterator[Outcome]:
         yield from (trial.outcome() for trial in _gpu_trials(device))
     finally:
         _tilegemm.force_compiling(None)
-        _tilegemm.select_gpu_kernel(os.environ.get("TILEGEMM_GPU_KERNEL", ""))
+        _kernel_settings.apply()

@@ -2,17 +2,15 @@
 
 import atexit
 import contextlib
-import os
 
-from tilegemm import _threads, _tilegemm
+from tilegemm import _kernel_settings, _threads, _tilegemm
 from tilegemm._errors import DeviceError
 from tilegemm._integrations import threadpoolctl
 from tilegemm._tuning import profiles
 
 
 def configure() -> None:
-    _tilegemm.select_cpu_kernel(os.environ.get("TILEGEMM_CPU_KERNEL", ""))
-    _tilegemm.select_gpu_kernel(os.environ.get("TILEGEMM_GPU_KERNEL", ""))
+    _kernel_settings.apply()
     _threads.set_num_threads(_threads.default_thread_count())
     profiles.apply_stored()
     threadpoolctl.register()

@@ -161,7 +161,7 @@ void check_inputs(const LayerCall& call, Array& result) {
     check_attention(call, result);
     return;
   }
-  *call.row_operation >= RowOperation::Rope ? check_rope(call) : check_norm(call);
+  is_rope(*call.row_operation) ? check_rope(call) : check_norm(call);
   if (call.device != kCpu && length(first, 0) > kLongestRowOnGpu) {
     throw ValueError("x has shape " + first.shape_text() +
                      ", but on a GPU its last axis must be at most " +

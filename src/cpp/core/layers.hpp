@@ -38,6 +38,8 @@ struct Attention : Layer {
 
 enum class RowOperation : std::uint8_t { RmsNorm, LayerNorm, Rope, InterleavedRope };
 
+constexpr bool is_rope(RowOperation operation) { return operation >= RowOperation::Rope; }
+
 // Each of the `m` rows of `n` elements becomes a row of the result, which may lie in its place.
 // Weights and shifts are one row, and positions one column, whatever the item.
 struct RowWork : Layer {
@@ -46,7 +48,7 @@ struct RowWork : Layer {
   double base = 1;
   Index first_position = 0;  // Unless the positions are listed.
 
-  [[nodiscard]] bool rotates() const { return operation >= RowOperation::Rope; }
+  [[nodiscard]] bool rotates() const { return is_rope(operation); }
 
   // How much more slowly each pair of a row turns than the one before it.
   [[nodiscard]] double slowdown() const { return std::pow(base, -2 / as_double(n)); }

@@ -43,7 +43,7 @@ def einsum(
     target = None if out is None else operands.as_out(out)
     is_view = len(arrays) == 1 and len(output) == len(lengths)
     if dtype is None and is_view and target is None:
-        result_type = operands.dense(arrays[0]).dtype
+        result_type = arrays[0].dtype
     elif dtype is None:
         result_type = operands.common_type(arrays if target is None else [*arrays, target])
     else:

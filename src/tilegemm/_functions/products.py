@@ -122,18 +122,22 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Any:
     return operands.dense(a).transpose(order)
 
 
+def _dot_is_matmul(a: Any, b: Any) -> bool:
+    return bool(a.ndim > 0 and 0 < b.ndim <= 2)
+
+
 def dot(a: Any, b: Any, out: Any = None, *, device: str | Device | None = None) -> Any:
     """`numpy.dot`, for every operand that `gemm` takes.
 
     >>> tilegemm.dot(numpy.ones((5, 2, 3)), numpy.ones((6, 3, 4))).shape
     (5, 2, 6, 4)
     """
-    if out is None and (known := _known_type(a, b)) is not None and a.ndim and 0 < b.ndim <= 2:
+    if out is None and (known := _known_type(a, b)) is not None and _dot_is_matmul(a, b):
         return _tilegemm.gemm(a, b, dtype=known, device=device)
     x, y = operands.as_operand(a, "a"), operands.as_operand(b, "b")
     dtype = operands.common_type([x, y], keeps_bfloat16=True)
     summed = ([x.ndim - 1], [max(y.ndim - 2, 0)]) if x.ndim and y.ndim else ([], [])
-    if out is None and x.ndim > 0 and 0 < y.ndim <= 2:
+    if out is None and _dot_is_matmul(x, y):
         return _tilegemm.gemm(a, b, dtype=dtype, device=device)
     if out is None:
         result = operands.in_order(_sum_over(a, b, x, y, summed, dtype, device), "C", [])
@@ -148,7 +152,7 @@ def dot(a: Any, b: Any, out: Any = None, *, device: str | Device | None = None) 
     )
     if (target.shape, target.dtype) != (shape, dtype) or not operands.is_c_contiguous(target):
         raise ValueError(f"out must be a C-contiguous {dtype} array of shape {shape}")
-    if x.ndim > 0 and 0 < y.ndim <= 2:
+    if _dot_is_matmul(x, y):
         _tilegemm.gemm(a, b, dtype=dtype, out=target, device=device)
     else:
         operands.assign(target, _sum_over(a, b, x, y, summed, dtype, device))

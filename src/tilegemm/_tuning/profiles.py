@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from tilegemm import _files, _tilegemm
+from tilegemm import _files, _kernel_settings, _tilegemm
 from tilegemm._tuning import choices
 from tilegemm._version import __version__
 
@@ -36,7 +36,7 @@ def folder() -> Path | None:
 
 def cpu_identity() -> str:
     cpu = _tilegemm.describe_cpu()
-    kernel = os.environ.get("TILEGEMM_CPU_KERNEL") or cpu["kernels"][-1]
+    kernel = _kernel_settings.CPU_KERNEL or cpu["kernels"][-1]
     facts = cpu["name"], cpu["level1_bytes"], cpu["level2_bytes"], kernel
     return f"cpu-{zlib.crc32(repr(facts).encode()):08x}"
 

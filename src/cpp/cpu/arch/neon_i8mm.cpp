@@ -1,6 +1,8 @@
 // Arm's product of two 2 by 8 matrices of bytes, which does twice the work of a dot product.
 #include "cpu/arch/neon.hpp"
 #include "cpu/kernels/byte_squares.hpp"
+#include "cpu/kernels/integer_weights.hpp"
+#include "cpu/kernels/square_sums.hpp"
 
 namespace tilegemm::cpu {
 namespace {
@@ -13,7 +15,9 @@ struct NeonI8mm : NeonDotOperations<NeonI8mm> {
   }
 };
 
-constexpr std::array kKernels{ByteSquares<NeonI8mm>::kernel()};
+constexpr std::array kKernels{ByteSquares<NeonI8mm>::kernel(),
+                              integer_weights_kernel<SquareSums<NeonI8mm, true>>(),
+                              integer_weights_kernel<SquareSums<NeonI8mm, false>>()};
 
 }  // namespace
 

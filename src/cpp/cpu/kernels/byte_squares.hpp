@@ -9,6 +9,12 @@
 
 namespace tilegemm::cpu {
 
+// The first halves of both vectors of four lanes, or the second.
+template <class Isa, int Half, class V>
+TILEGEMM_INLINE V halves(V x, V y) {
+  return shuffle<Isa, 2 * Half, 2 * Half + 1, 2 * Half + 4, 2 * Half + 5>(x, y);
+}
+
 template <class Isa>
 class ByteSquares {
   using Quads = ByteQuads<Isa>;
@@ -18,12 +24,6 @@ class ByteSquares {
   static constexpr int kVectors = Quads::kVectors;
   static constexpr Index kCols = 4 * kVectors;
 
-  // The first halves of both vectors, or the second.
-  template <int Half>
-  TILEGEMM_INLINE static Vector halves(Vector x, Vector y) {
-    return shuffle<Isa, 2 * Half, 2 * Half + 1, 2 * Half + 4, 2 * Half + 5>(x, y);
-  }
-
   static Operand paired_lines(const PackJob& job) {
     const Operand packed = Quads::corrected_lines(job);
     const Index bytes = 4 * job.kernel.steps_for(job.depth);
@@ -32,8 +32,8 @@ class ByteSquares {
       for (Index at = 0; at < bytes; at += sizeof(Vector)) {
         const auto x = load<Vector>(upper + at);
         const auto y = line + 1 < job.lines ? load<Vector>(upper + packed.stride + at) : Vector{};
-        store(upper + at, halves<0>(x, y));
-        store(upper + packed.stride + at, halves<1>(x, y));
+        store(upper + at, halves<Isa, 0>(x, y));
+        store(upper + packed.stride + at, halves<Isa, 1>(x, y));
       }
     }
     return packed;
@@ -83,7 +83,7 @@ class ByteSquares {
       constexpr int kRow = i / kVectors;
       constexpr int kVector = i % kVectors;
       const Vector sums =
-          halves<kRow % 2>(squares[kRow / 2][0][kVector], squares[kRow / 2][1][kVector]) +
+          halves<Isa, kRow % 2>(squares[kRow / 2][0][kVector], squares[kRow / 2][1][kVector]) +
           load<Vector>(b + kVector * sizeof(Vector));
       if (row + kRow < call.rows) {
         write(call, row + kRow, col + 4 * kVector, sums + Quads::broadcast(a + kRow * a_stride));

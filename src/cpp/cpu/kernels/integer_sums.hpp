@@ -16,6 +16,7 @@ struct QuadSums {
   static constexpr bool kTakesCodes = true;
   static constexpr bool kSumsHalves = false;  // Whether each half of a lane is a sum of its own.
   static constexpr int kParts = 1;            // The lanes that a quad of either operand becomes.
+  static constexpr bool kMultipliesSquares = false;  // See square_sums.hpp.
 
   static constexpr bool takes(const BlockFormat& /*format*/) { return true; }
 

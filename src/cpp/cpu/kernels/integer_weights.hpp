@@ -25,9 +25,13 @@ struct IntegerWeights {
     using Base = StepReader<Isa, Format>;
     using Base::Base;
 
-    template <int Term>
+    static constexpr bool kHoldsCodes = Sums::kTakesCodes;
+    static constexpr bool kHoldsSquares = false;
+
+    // As codes, or else less their centre.
+    template <int Term, bool AsCodes = kHoldsCodes>
     [[nodiscard]] TILEGEMM_INLINE Words term(int vector) const {
-      constexpr int kBias = Sums::kTakesCodes ? Base::kFormat.zero : 0;
+      constexpr int kBias = Base::kFormat.zero - (AsCodes ? 0 : centre_of(Base::kFormat));
       return Sums::template part<Term / kStepQuads>(
           Base::template quad<Term % kStepQuads, kBias>(vector));
     }
@@ -44,6 +48,9 @@ struct IntegerWeights {
   struct Unpacked {
     static constexpr int kRuns = Runs;
     static constexpr bool kHasOffsets = HasOffsets;
+    // Where bytes may be signed, taking the centre out here spares every row its start.
+    static constexpr bool kHoldsCodes = Sums::kTakesCodes && !Isa::kDotsSignedBytes;
+    static constexpr bool kHoldsSquares = Sums::kMultipliesSquares;
 
     Words terms[kStepTerms][kVectors];
     Floats floats[Runs][HasOffsets ? 2 : 1][kVectors];
@@ -69,42 +76,53 @@ struct IntegerWeights {
     }
   }
 
+  TILEGEMM_INLINE static Words broadcast(const std::byte* a, int row, Index at) {
+    return splat<Words>(load<std::uint32_t>(a + row * kRoundedPieceBytes + at));
+  }
+
+  template <int Run, int Rows, class Step>
+  TILEGEMM_INLINE static void sum_run(const Step& weights, const std::byte* a,
+                                      Words (&sums)[Rows][kVectors]) {
+    constexpr int kTerms = kStepTerms / Step::kRuns;
+    Words activations[Rows];
+    unroll<kTerms>(TILEGEMM_UNROLLED(q) {
+      constexpr Index kAt = 4 * (Run * kTerms + q);
+      constexpr int kLane = q % Lanes::kLanes;
+      Words terms[kVectors];
+      unroll<kVectors>(
+          TILEGEMM_UNROLLED(v) { terms[v] = weights.template term<Run * kTerms + q>(v); });
+      unroll<Rows>(TILEGEMM_UNROLLED(r) {
+        if constexpr (!Isa::kMultipliesByLane) {
+          activations[r] = broadcast(a, r, kAt);
+        } else if constexpr (kLane == 0) {
+          activations[r] = load<Words>(a + r * kRoundedPieceBytes + kAt);
+        }
+        const Words start =
+            Step::kHoldsCodes ? broadcast(a, r, offsetof(RoundedStep, starts) + 4 * Run) : Words{};
+        unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+          // The compiler would regroup integer sums, and run out of registers.
+          sums[r][v] =
+              opaque(add_term<kLane>(q == 0 ? start : sums[r][v], terms[v], activations[r]));
+        });
+      });
+    });
+  }
+
   template <int Rows, class Step>
   TILEGEMM_INLINE static void add_step(const Step& weights, const std::byte* a,
                                        Floats (&totals)[Rows][kVectors]) {
-    constexpr int kTerms = kStepTerms / Step::kRuns;
-    const auto broadcast = [&](int row, Index at) __attribute__((always_inline)) {
-      return splat<Words>(load<std::uint32_t>(a + row * kRoundedPieceBytes + at));
-    };
     unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
       Words sums[Rows][kVectors];
-      Words activations[Rows];
-      unroll<kTerms>(TILEGEMM_UNROLLED(q) {
-        constexpr Index kAt = 4 * (run * kTerms + q);
-        constexpr int kLane = q % Lanes::kLanes;
-        Words terms[kVectors];
-        unroll<kVectors>(
-            TILEGEMM_UNROLLED(v) { terms[v] = weights.template term<run * kTerms + q>(v); });
-        unroll<Rows>(TILEGEMM_UNROLLED(r) {
-          if constexpr (!Isa::kMultipliesByLane) {
-            activations[r] = broadcast(r, kAt);
-          } else if constexpr (kLane == 0) {
-            activations[r] = load<Words>(a + r * kRoundedPieceBytes + kAt);
-          }
-          const Words start =
-              Sums::kTakesCodes ? broadcast(r, offsetof(RoundedStep, starts) + 4 * run) : Words{};
-          unroll<kVectors>(TILEGEMM_UNROLLED(v) {
-            // The compiler would regroup integer sums, and run out of registers.
-            sums[r][v] =
-                opaque(add_term<kLane>(q == 0 ? start : sums[r][v], terms[v], activations[r]));
-          });
-        });
-      });
+      if constexpr (Step::kHoldsSquares) {
+        Sums::template sum_squares<run, Step::kRuns>(weights.terms, a, kRoundedPieceBytes, sums);
+      } else {
+        sum_run<run>(weights, a, sums);
+      }
       Floats scales[kVectors];
       unroll<kVectors>(TILEGEMM_UNROLLED(v) { scales[v] = weights.scale(run, v); });
       unroll<Rows>(TILEGEMM_UNROLLED(r) {
-        const auto scale = bits_as<Floats>(broadcast(r, offsetof(RoundedStep, scale)));
-        const auto count = bits_as<Floats>(broadcast(r, offsetof(RoundedStep, sums) + 4 * run));
+        const auto scale = bits_as<Floats>(broadcast(a, r, offsetof(RoundedStep, scale)));
+        const auto count = bits_as<Floats>(broadcast(a, r, offsetof(RoundedStep, sums) + 4 * run));
         unroll<kVectors>(TILEGEMM_UNROLLED(v) {
           // The weights' scale comes first: it is known not to make a sum overflow.
           Floats sum = Lanes::to_floats(Sums::total(sums[r][v])) * scales[v];
@@ -143,12 +161,13 @@ struct IntegerWeights {
   template <class Step>
   [[gnu::noinline]] static void add_tiles(const Step* piece, Index steps, const std::byte* a,
                                           Index rows, std::byte* sums) {
-    constexpr int kRows = Isa::kTileRows;
+    constexpr int kRowStep = Step::kHoldsSquares ? 2 : 1;
+    constexpr int kRows = ceil_div(Isa::kTileRows, kRowStep) * kRowStep;
     static constexpr auto kTiles = []<int... I>(std::integer_sequence<int, I...>) {
       return std::array{&add_tile<Step, I + 1>...};
     }(std::make_integer_sequence<int, kRows>{});
     for (Index row = 0, height = 0; row < rows; row += height) {
-      height = tile_height(rows - row, kRows);
+      height = lesser(round_up(tile_height(rows - row, kRows), kRowStep), rows - row);
       kTiles[height - 1](piece, steps, a + row * kRoundedPieceBytes, sums + row * kRowBytes);
     }
   }
@@ -180,8 +199,10 @@ struct IntegerWeights {
       reader.template for_each_step<kWeightsAhead>(
           lesser(steps - first, turn), [&]() __attribute__((always_inline)) {
             unroll<kVectors>(TILEGEMM_UNROLLED(v) {
-              unroll<kStepTerms>(
-                  TILEGEMM_UNROLLED(q) { step->terms[q][v] = reader.template term<q()>(v); });
+              unroll<kStepTerms>(TILEGEMM_UNROLLED(q) {
+                step->terms[q][v] = reader.template term<q(), Step::kHoldsCodes>(v);
+              });
+              if constexpr (Step::kHoldsSquares) Sums::make_squares(step->terms, v);
               unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
                 step->floats[run][0][v] = reader.scale(run, v);
                 if constexpr (Step::kHasOffsets) {

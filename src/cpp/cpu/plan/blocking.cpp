@@ -89,18 +89,17 @@ Index strip_rows(const Problem& problem, const Profile& profile, const Plan& pla
                                                                : profile.strip_rows;
 }
 
-// `kOut` if there is none.
-Role kernel_addend(const Problem& problem, const Plan& plan) {
+std::optional<Role> kernel_addend(const Problem& problem, const Plan& plan) {
   const DType sum = plan.kernel->sum;
   if (problem.k > plan.chunk_depth || plan.needs_range_guard || sum != problem.accumulator ||
       !same_bits(problem.result, sum) || !problem.matrices[kOut].holds_rows_of(sum) ||
       !problem.alpha.is_one || !problem.beta.is_one || problem.activation != Activation::None) {
-    return kOut;
+    return std::nullopt;
   }
   for (const Role role : {kC, kBias}) {
     if (problem.inputs == 1U << role && problem.matrices[role].holds_rows_of(sum)) return role;
   }
-  return kOut;
+  return std::nullopt;
 }
 
 // A packed `a` is read as it lies in memory: each panel is a chunk, and is taken from top to

@@ -1,6 +1,8 @@
 // How a product is carried out on the CPU, and the steps that decide it. Sizes count elements.
 #pragma once
 
+#include <optional>
+
 #include "cpu/kernels/kernel.hpp"
 #include "cpu/plan/profile.hpp"
 
@@ -68,9 +70,8 @@ struct Plan : Method {
   bool prefetches_b = false;  // The kernel fetches the next chunk as it multiplies.
   bool prefetches_out = false;
   bool mirrors = false;  // Only sums on and above the diagonal are wanted; the rest are copies.
-  // `kC` or `kBias`, if that is all of the epilogue and the kernel adds it as it stores. Else
-  // `kOut`.
-  Role kernel_addend = kOut;
+  // `kC` or `kBias`, if that is all of the epilogue and the kernel adds it as it stores.
+  std::optional<Role> kernel_addend;
   Index chunk_depth = 0;
   Index slice_depth = 0;
   Index slices = 1;
@@ -89,7 +90,7 @@ struct Plan : Method {
   // Whether sums wait in scratch memory, for the next chunk of K or for the epilogue.
   [[nodiscard]] bool keeps_sums(Index k) const { return k > chunk_depth || !kernel_finishes(); }
   [[nodiscard]] bool kernel_finishes() const {
-    return writes_out_directly || kernel_addend != kOut;
+    return writes_out_directly || kernel_addend.has_value();
   }
 };
 

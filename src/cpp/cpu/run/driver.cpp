@@ -223,9 +223,9 @@ class Tasks {
       call.addend = chunk.is_first ? nullptr : running;
       call.sums = sums.data();
       call.sums_stride = sums.row_stride;
-      if (plan_.kernel_addend != kOut) {
-        call.addend = item[plan_.kernel_addend].at(row, place.col).data();
-        call.addend_stride = item[plan_.kernel_addend].row_stride;
+      if (plan_.kernel_addend) {
+        call.addend = item[*plan_.kernel_addend].at(row, place.col).data();
+        call.addend_stride = item[*plan_.kernel_addend].row_stride;
       }
       if (plan_.mirrors) skip_lower_triangle(call, chunk, row, sums);
       call.a = load(kA, chunk, row, call.rows, worker.a);
