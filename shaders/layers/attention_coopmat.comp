@@ -64,15 +64,6 @@ uint top_row() { return gl_SubgroupID * FRAGMENT_M; }
                         gl_SubgroupInvocationID % FRAGMENT_QUADS);            \
        at.x < top_row() + FRAGMENT_M; at.x += gl_SubgroupSize / FRAGMENT_QUADS)
 
-// lavapipe takes a subgroup's barrier for the whole workgroup's, which not all would reach here.
-void wait_for_lanes() {
-  if (IS_SOFTWARE) {
-    subgroupMemoryBarrierShared();
-  } else {
-    subgroupBarrier();
-  }
-}
-
 void bounce(SUM_FRAGMENT fragment) {
   wait_for_lanes();
   coopMatStore(fragment, bounced, top_row() * BOUNCE_PITCH, BOUNCE_PITCH, ROW_MAJOR);

@@ -4,7 +4,7 @@
 #define ARGUMENTS NORM_ARGUMENTS
 #include "layers/rows.glsl"
 
-// A thread loads PART_N quads at a time. If N_FITS they are all that it has, and are loaded once.
+// A thread loads PART_N quads at a time. If those are all that it has, it loads them only once.
 vec4 held[PART_N];
 vec4 weights[PART_N];
 vec4 shifts[PART_N];
@@ -24,7 +24,7 @@ void hold(uint first) {
 }
 
 bool has_held(uint first) {
-  if (N_FITS) return first == 4 * lane;
+  if (HOLDS_ROW) return first == 4 * lane;
   if (first < args.n) hold(first);
   return first < args.n;
 }
@@ -60,7 +60,7 @@ vec2 means_over_row(vec4 first, vec4 second) {
 }
 
 vec4 within_row(vec4 x, int count) {
-  return K_FITS ? (count > 0 ? x : vec4(0)) : first_of(x, count);
+  return WHOLE_QUADS ? (count > 0 ? x : vec4(0)) : first_of(x, count);
 }
 
 // A row whose squares leave float32's range is measured again, scaled by this or its inverse.
@@ -120,7 +120,7 @@ void normalise(Moments moments, const bool scales) {
 
 void main() {
   find_row();
-  if (N_FITS) hold(4 * lane);
+  if (HOLDS_ROW) hold(4 * lane);
   if (gl_LocalInvocationIndex == 0) needs_scaling = false;
   const Moments moments = measure(false);
   if (A_TYPE != F16) {

@@ -16,9 +16,9 @@ void find_row() {
   has_row = id / K_THREADS < args.m;
 }
 
-// `count` elements are left of the row. K_FITS says that no quad is cut short.
+// `count` elements are left of the row.
 void write_row(uint col, vec4 values, uint count) {
-  write_quad(row_starts.y, col, values, K_FITS ? 4 : count);
+  write_quad(row_starts.y, col, values, WHOLE_QUADS ? 4 : count);
 }
 
 // Only the first `count` elements are the row's.

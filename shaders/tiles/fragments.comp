@@ -131,9 +131,9 @@ B_FRAGMENT fragment_of(uint headers, uint step, uint fragment, uint across, uint
     }
   }
   if (!KNOWS_LANES) {
-    subgroupBarrier();
+    wait_for_lanes();
     coopMatLoad(b, detours, detour / 4, FRAGMENT_K / 8, COLUMN_MAJOR);
-    subgroupBarrier();
+    wait_for_lanes();
   }
   return b;
 }

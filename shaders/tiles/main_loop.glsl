@@ -18,7 +18,8 @@ void sum_with_one_stage(uint first, uint last, uint last_whole) {
   [[dont_unroll]] for (uint k = first; k <= last; k += TILE_K) {
     if (K_FITS || k > first) stash(0, k, true);
     barrier();
-    if (k < last) fetch(k, true);
+    // With bytes, fetching the last tile again costs less than a branch.
+    if ((K_FITS && PACKET_LENGTH == 16) || k < last) fetch(k, true);
     multiply_steps(0, 0, STEPS, min(k, last_whole));
     barrier();
   }

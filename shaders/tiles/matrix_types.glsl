@@ -77,3 +77,6 @@ uint round_elements(vec2 finite) {
 }
 bf16vec2 unpack_elements(uint word) { return uintBitsToBFloat16EXT(unpack16(word)); }
 #endif
+
+// lavapipe takes a subgroup's barrier for the whole workgroup's, which not all subgroups reach.
+#define wait_for_lanes() (IS_SOFTWARE ? subgroupMemoryBarrierShared() : subgroupBarrier())

@@ -86,7 +86,7 @@ void wait_for_layers() {
   if (K_THREADS > 1) {
     barrier();
   } else {
-    subgroupBarrier();
+    wait_for_lanes();
   }
 }
 

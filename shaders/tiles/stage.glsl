@@ -30,7 +30,8 @@ const uint STAGED_PACKETS =
 shared CELL stages[STAGED_PACKETS * PACKET_CELLS];
 
 #ifdef STAGES_ACROSS_K
-// Each cell of a wide quad has a plane of its own, so that neighbouring quads use different banks.
+// Each cell of a wide quad lies in a stretch of its own, so that neighbouring quads use different
+// banks.
 #if PACKET_CELLS == 4
 #define STAGED_SUM(slot, i) stages[(i) * STAGED_PACKETS + (slot)]
 #else

@@ -49,7 +49,9 @@
   ROW(62, uint, LANE_SUMS, 0) \
   ROW(63, uint, GROUP_HEADS, 1) /* The heads of queries that share their keys. */ \
   ROW(64, bool, PACKS_TO_NEAREST, false) /* Whether packHalf2x16 is known to round that way. */ \
-  ROW(65, bool, ONLY_STORES, false) /* Whether whole quads of sums go to the result as they are. */
+  ROW(65, bool, ONLY_STORES, false) /* Whether whole quads of sums go to the result as they are. */ \
+  ROW(66, bool, HOLDS_ROW, false) /* Whether the threads of a norm can load a row at once. */ \
+  ROW(67, bool, WHOLE_QUADS, false) /* Whether no quad of a row is cut short. */
 
 // The type of a matrix that a dispatch does not use.
 const uint ABSENT = 255;

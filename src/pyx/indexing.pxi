@@ -4,21 +4,22 @@
 
 cdef int add_axis(Array& array, Index length, Index stride) except -1:
     if array.ndim == native.kMaxDims:
-        raise ValueError(f"an array has at most {native.kMaxDims} axes")
+        raise IndexError(f"an array has at most {native.kMaxDims} axes")
     array.shape[array.ndim], array.strides[array.ndim] = length, stride
     array.ndim += 1
     return 0
 
 
 cdef Index position_along(index, int axis, Index length) except -1:
-    if type(index) is not int and (
-        isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0) > 0
-    ):
+    try:
+        position = None if isinstance(index, bool) else PyNumber_Index(index)
+    except TypeError:
+        position = None
+    if position is None or (type(index) is not int and getattr(index, "ndim", 0) > 0):
         raise IndexError(
             "a view of a DeviceArray takes integers, slices, None and ..., "
             f"not {type(index).__name__}; an index array must be the only index, and only reads"
         )
-    position = PyNumber_Index(index)
     if not -length <= position < length:
         raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
     return position % length
@@ -32,7 +33,9 @@ cdef int narrow_to(Array& view, Array& whole, key) except -1:
     for index in indices:
         ellipses += index is Ellipsis
         unindexed -= index is not Ellipsis and index is not None
-    if ellipses > 1 or unindexed < 0:
+    if ellipses > 1:
+        raise IndexError("an index can have only one ellipsis")
+    if unindexed < 0:
         raise IndexError(f"too many indices for an array of shape {shape_of(whole)}")
 
     view.ndim = 0

@@ -164,6 +164,15 @@ def test_layers_that_read_their_childrens_weights():
     assert_close(model(x), expected)
 
 
+def test_an_encoder_with_padding_takes_pytorchs_ordinary_path():
+    layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
+    model = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False).eval()
+    x, padding = torch.randn(3, 7, 32), torch.arange(7) > torch.tensor([[6], [2], [4]])
+    expected = model(x, src_key_padding_mask=padding)
+    model.use_nested_tensor = True
+    assert_close(convert(model)(x, src_key_padding_mask=padding), expected)
+
+
 def test_tied_and_shared_layers():
     embedding, shared, head = nn.Embedding(50, 16), nn.Linear(16, 16), nn.Linear(16, 50, False)
     head.weight = embedding.weight

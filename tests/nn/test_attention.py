@@ -107,7 +107,7 @@ def test_a_row_does_not_depend_on_its_neighbours(layers_device):
 
 
 def test_vulkan_matrix_units_whose_lanes_are_unknown(pretend):
-    """A driver with several sizes of subgroup is not probed."""
+    """Subgroups may be of another size than the probed one, so weights take the detour."""
     arrays = operands(np.random.default_rng(0), 2, 1, 40, 210, 16, dtype="f2")
     pretend(max_subgroup_size=2 * tg._tilegemm.describe_gpus()[0]["max_subgroup_size"])
     check("vulkan", *arrays, causal=True)

@@ -126,9 +126,7 @@ LAST_TILES = dict(TILES).items()  # One for each family.
 )
 def test_every_tile_with_spare_subgroups(pretend, family, tile):
     real = _tilegemm.describe_gpus()[0]
-    # lavapipe takes a subgroup's barrier for the workgroup's, so its spare ones would lose step.
-    if (family, real["kind"]) != ("fragments", "software"):
-        pretend(max_subgroup_size=2 * real["max_subgroup_size"])
+    pretend(max_subgroup_size=2 * real["max_subgroup_size"])
     rng = np.random.default_rng(0)
     a, b = (random_array(rng, shape, "f2") for shape in ((130, 136), (136, 136)))
     if family == "register" and (sum(tile[:2]) * tile[2] + 64) * 4 * tile[5] > real["shared_bytes"]:
@@ -150,6 +148,20 @@ def test_every_tile_with_spare_subgroups(pretend, family, tile):
         assert_product(np.asarray(out), a, b[:, :131], c=c, bias=bias, dtype="f4")
     finally:
         _tilegemm.select_gpu_kernel("")
+
+
+def test_the_longest_runs_of_bytes_are_exact(pretend):
+    """A software device takes shorter ones, and a larger one would slice K."""
+    pretend(kind="discrete", compute_units=1)
+    a = np.full((16, 65536), 255, "u1")
+    _tilegemm.select_gpu_kernel("coopmat", (32, 32, 32, 16, 32, 2))
+    try:
+        plan = tg.explain(a, a.T.copy(), device="vulkan")
+        got = tg.gemm(a, a.T.copy(), device="vulkan")
+    finally:
+        _tilegemm.select_gpu_kernel("")
+    assert plan.block[2] == 32768 * plan.slices
+    assert (got == 65536 * 255**2).all()
 
 
 def test_a_forced_tile_that_does_not_fit_is_an_error():

@@ -67,9 +67,10 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   plan.constants[RUN_LENGTH] = unit.packet_length();
   plan.speed = unit.limbs == 1 ? gpu.profile.matrix_unit_speedup : 1;
   plan.reads_to_realign = 8;
-  // Integers do not drift, and this many terms of 255 by 255 just fit int32.
-  const bool is_exact = is_byte(unit.element()) && gpu.kind != "software";
-  const Index longest_run = is_exact ? 32768 : kMaxRun / unit.limbs;
+  // Integers do not drift, and this many terms of 255 by 255 just fit int32. But a software device
+  // limits the turns of a shader's loops.
+  const bool takes_long_runs = is_byte(unit.element()) && gpu.kind != "software";
+  const Index longest_run = takes_long_runs ? 32768 : kMaxRun / unit.limbs;
   choose_tile(
       problem, gpu, gpu.profile.coopmat_tiles, [&](Tile& tile) { return unit.fit(tile, gpu); },
       {longest_run}, plan);

@@ -49,8 +49,8 @@ bool has_narrow_weights(const Problem& problem);
 
 // What the families share (geometry.cpp).
 
-// The longest run that one thread or fragment sums. Longer ones drift in float32, and would pass
-// the limit that some drivers put on a shader's loops.
+// The usual limit on the run that one thread or fragment sums. Longer ones drift in float32, and
+// would pass the limit that some drivers put on a shader's loops.
 inline constexpr Index kMaxRun = 4096;
 inline constexpr Index kMaxSlices = 512;
 

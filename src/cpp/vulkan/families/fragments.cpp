@@ -68,7 +68,7 @@ std::optional<Unit> unit_for(const Problem& problem, const Gpu& gpu) {
   }
   const bool is_whole = is_half(other.type) && (is_quantised || other.type == weights.type);
   for (const DType element : {is_whole ? other.type : DType::BF16, DType::BF16}) {
-    const std::optional<LaneLayout>& layout = gpu.lane_layout(element);
+    const std::optional<LaneLayout>& layout = gpu.lane_layouts[static_cast<int>(element)];
     const Fragment* fragment = fragment_of(gpu, element);
     if (!layout || fragment == nullptr) continue;
     const Index limbs = is_whole && element == other.type ? 1 : 3;
@@ -150,7 +150,8 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
 // unless the epilogue gains by it.
 void set_constants(Dispatch& dispatch) {
   Constants& constants = dispatch.constants;
-  if (constants[B_TYPE] != ABSENT && constants[K_THREADS] == 1) note_plain_stores(dispatch);
+  if (!has_blocks(dispatch.views[kB]->type) && constants[K_THREADS] == 1)
+    note_plain_stores(dispatch);
   constants[M_FITS] = false;
   constants[N_FITS] = constants[ONLY_STORES];
   constants[A_ALONG_K] = true;

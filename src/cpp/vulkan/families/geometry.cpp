@@ -7,7 +7,6 @@
 namespace tilegemm::vulkan {
 
 void split_depth(const Problem& problem, Index slices, Index max_depth, Index step, Plan& plan) {
-  if (const char* t = getenv("SL")) slices = atoi(t);  // DEV
   plan.slice_depth = round_up(even_piece(ceil_div(problem.k, slices), max_depth, step), step);
   plan.slices = lesser(slices, ceil_div(problem.k, plan.slice_depth));
 }

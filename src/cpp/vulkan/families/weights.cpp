@@ -25,9 +25,8 @@ void fill_plan(const Problem& problem, const Gpu& gpu, Plan& plan) {
   const Index steps = ceil_div(problem.k, kStepLength);
   // However many the parts, one row is quicker with short workgroups, which end closer together.
   const Index least_k_threads = rows == 1 ? lesser(steps / 4, 32) : 1;
-  Index k_threads = power_of_two_within(std::min(
+  const Index k_threads = power_of_two_within(std::min(
       {greater(threads_to_fill / parts, least_k_threads), most_threads(gpu) / kGroupParts, steps}));
-  if (const char* t = getenv("KT")) k_threads = atoi(t);  // DEV
   const Index slices = std::clamp(
       lesser(threads_to_fill / (parts * k_threads), steps / (8 * k_threads)), Index{1}, kMaxSlices);
   plan.shader = {"weights", DType::F32, DType::F32};

@@ -20,8 +20,6 @@ struct AttentionPlan {
 };
 
 Extents extents_of(const Attention& attention);
-// Only then can matrix units take it: they round the weights, which only such a result hides.
-bool has_one_narrow_type(const Attention& attention);
 AttentionPlan plan_attention(const Attention& attention, const Gpu& gpu);
 
 // The matrices from `start` on, in the run of the inner batch axis that begins with `first_item`.
@@ -33,6 +31,12 @@ Dispatch attention_dispatch(const Attention& attention, const AttentionPlan& pla
                             uint flags);
 Dispatch merge_dispatch(const Attention& attention, const AttentionPlan& plan, const Views& views,
                         const Extents& size);
+
+// Its shader and tile (attention_tiles.cpp).
+
+// Only then can matrix units take it: they round the weights, which only such a result hides.
+bool has_one_narrow_type(const Attention& attention);
+void choose_tile(const Attention& attention, const Gpu& gpu, AttentionPlan& plan);
 
 // Norms and RoPE, whose blocks are whole rows (rows.cpp).
 

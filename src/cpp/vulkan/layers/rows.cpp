@@ -36,12 +36,11 @@ Dispatch rows_dispatch(const RowWork& work, const Views& views, Index first_row,
   Constants& constants = dispatch.constants;
   const Index threads = constants[THREADS] = most_threads(gpu);
   // RoPE takes two quads at a time, and a norm holds four.
-  Index quads = work.rotates() ? 2 : 4;
-  if (const char* t = getenv("NQ")) quads = atoi(t);  // DEV
+  const Index quads = work.rotates() ? 2 : 4;
   const Index row_threads = constants[K_THREADS] =
       lesser(power_of_two_within(2 * ceil_div(work.n, 4 * quads) - 1), threads);
   constants[PART_N] = quads;
-  constants[N_FITS] = !work.rotates() && work.n <= 4 * quads * row_threads;
+  constants[HOLDS_ROW] = !work.rotates() && work.n <= 4 * quads * row_threads;
   constants[CENTRES] = work.operation == RowOperation::LayerNorm;
   constants[INTERLEAVED] = work.operation == RowOperation::InterleavedRope;
   dispatch.workgroups = {word(ceil_div(size[kM] * row_threads, threads)), word(items_in(size)), 1};
@@ -65,7 +64,7 @@ Dispatch rows_dispatch(const RowWork& work, const Views& views, Index first_row,
   }
   // The second half of a row that is turned must start a quad too.
   const bool may_be_aligned = work.operation != RowOperation::Rope || work.n % 8 == 0;
-  constants[K_FITS] = may_be_aligned && work.n % 4 == 0;
+  constants[WHOLE_QUADS] = may_be_aligned && work.n % 4 == 0;
   for (const Role role : kLayerRoles) {
     if (work.uses[role]) use_lines(dispatch, role, views[role], may_be_aligned);
   }

@@ -118,8 +118,8 @@ inline constexpr Index kMaxIndex = Index{1} << 30;
 // All that the planner knows about a device.
 struct Gpu : Description {
   Profile profile;
-  // For float16 and then bfloat16, once the device has been probed.
-  std::array<std::optional<LaneLayout>, 2> lane_layouts;
+  // For float16 and bfloat16, once the device has been probed.
+  std::array<std::optional<LaneLayout>, kDTypeCount> lane_layouts;
 
   Gpu() = default;
   explicit Gpu(Description description) : Description(std::move(description)) {
@@ -134,10 +134,6 @@ struct Gpu : Description {
         {{32, 128, 64, 32, 32, 2}, 500, 0.1, 140}, {{16, 128, 128, 16, 32, 1, 2}, 300, 0.1, 140}};
     profile.coopmat_attention_tiles = {{2, 2}, {1, 2}};
     profile.most_attention_fragments = 12;
-  }
-
-  [[nodiscard]] const std::optional<LaneLayout>& lane_layout(DType type) const {
-    return lane_layouts[type == DType::BF16 ? 1 : 0];
   }
 
   // The most bytes of a matrix that one dispatch may cover. Shaders index with 32 bits, and a bound

@@ -68,7 +68,7 @@ class Slot {
       if (is_probed_) return;
       for (const DType type : {DType::F16, DType::BF16}) {
         if (const Fragment* fragment = fragment_of(gpu(), type)) {
-          gpu().lane_layouts[type == DType::BF16 ? 1 : 0] = probe_lane_layout(open, *fragment);
+          gpu().lane_layouts[static_cast<int>(type)] = probe_lane_layout(open, *fragment);
         }
       }
       is_probed_ = true;

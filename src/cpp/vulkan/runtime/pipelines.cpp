@@ -52,6 +52,7 @@ Pipelines::Entry& Pipelines::entry_for(const Shader& shader, const Constants& co
 Pipelines::Pipeline Pipelines::compile(const Shader& shader, Constants constants) const {
   constants[KEEPS_HALF_SUBNORMALS] =
       std::ranges::count(adapter_.float_controls.keeps_subnormals, 16U);
+  constants[IS_SOFTWARE] = adapter_.gpu.kind == "software";
   constants[PACKS_TO_NEAREST] = architecture_named(adapter_.gpu.architecture).packs_to_nearest;
   auto algorithm = std::make_shared<kp::Algorithm>(device_);
   algorithm->useExternal(*set_layout_, *cache_);

@@ -34,8 +34,6 @@ Queue::Submission Queue::make_submission() const {
 }
 
 Queue::Submission& Queue::with_room_for(double share) {
-  static const unsigned qops = getenv("QOPS") ? atoi(getenv("QOPS")) : 64;
-  if (operations_ >= qops) submit();  // DEV
   if (operations_ == kOperationsPerSubmission || share_ + share > 1) submit();
   if (idle_.empty() && running_.size() >= kMaxRunning) wait_for_oldest();
   if (idle_.empty() && (running_.empty() || !retire_oldest(0ns)))
@@ -67,11 +65,6 @@ void Queue::submit_if_due() {
   // After a wait the device is idle, so the first submissions follow each other sooner.
   const auto now = Clock::now();
   const auto pause = std::clamp<Clock::duration>((now - last_wait_) / 4, 40us, 400us);
-  static const int p2 = getenv("PAUSE") ? atoi(getenv("PAUSE")) : 0;
-  if (p2) {
-    if (Clock::now() - last_submit_ > std::chrono::microseconds(p2)) submit();
-    return;
-  }  // DEV
   if (share_ > kLongWork || now - last_submit_ > pause) submit();
 }
 

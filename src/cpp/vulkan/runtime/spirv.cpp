@@ -74,23 +74,9 @@ std::vector<std::uint32_t> load_shader(const Shader& wanted, const FloatControls
   if (shader == std::end(kEmbeddedShaders))
     throw std::logic_error("no such variant of " + std::string(wanted.name));
   Words module(shader->words.begin(), shader->words.end());
-  if (const char* d = getenv("SPV")) {
-    std::string p =
-        std::string(d) + "/" + std::string(wanted.name) + "_" + name_of(wanted.element) + ".spv";
-    if (FILE* f = fopen(p.c_str(), "rb")) {
-      module.resize(1 << 20);
-      module.resize(fread(module.data(), 4, 1 << 20, f));
-      fclose(f);
-    }
-  }
-  const auto size0 = module.size();  // DEV
   require_mode(module, kSignedZeroInfNanPreserve, controls.preserves_special_values);
   require_mode(module, kDenormPreserve, controls.keeps_subnormals);
   require_mode(module, kRoundingModeRte, controls.rounds_to_nearest);
-  if (module.size() > size0) {
-    require_extension(module, "SPV_KHR_float_controls");
-  }
-  if (size0) return module;  // DEV
   if (module.size() > shader->words.size()) require_extension(module, "SPV_KHR_float_controls");
   return module;
 }
