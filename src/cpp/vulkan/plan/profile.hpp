@@ -1,4 +1,5 @@
-// All the measured numbers about a GPU that the planner uses. The defaults are an H200's.
+// All the measured numbers about a GPU that the planner uses. The defaults are from an H100
+// and an H200.
 #pragma once
 
 #include <array>
@@ -66,7 +67,7 @@ struct Profile {
       {{16, 32, 256, 16, 32, 2, 4}, 334, 1.36, 619},
   };
   std::vector<TimedTile> quantised_fragments_tiles{
-      {{64, 256, 64, 64, 32, 2}, 745, 0, 100},
+      {{64, 256, 64, 64, 32, 2}, 800, 0, 100},
       {{64, 128, 64, 64, 32, 2}, 720, 0.4, 100},
       {{64, 128, 128, 64, 32, 2, 2}, 686, 0.06, 349},
       {{32, 128, 128, 32, 32, 2, 2}, 604, 0.25, 315},
