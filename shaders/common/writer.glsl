@@ -8,6 +8,11 @@ layout(binding = 6) writeonly buffer OutHalves { uint16_t out_halves[]; };
 #endif
 
 const uint OUT_SIZE = BITS_OF(OUT_TYPE) / 8;
+#ifdef HAS_16_BIT_TYPES
+const bool NEEDS_MASKS = OUT_SIZE < 2;
+#else
+const bool NEEDS_MASKS = OUT_SIZE < 4;
+#endif
 
 #ifdef IS_INTEGER
 uvec4 encode(SUM value) {
@@ -43,6 +48,33 @@ uvec4 encode(SUM value) {
 }
 #endif
 
+// Other threads own the rest of the word.
+void write_masked(uint word, uint bits, uint mask) {
+  atomicAnd(out_words[word], ~mask);
+  atomicOr(out_words[word], bits & mask);
+}
+
+// Stores a quad of narrow neighbours, which may start anywhere in a word.
+void write_straddling(uint index, uvec2 joined) {
+  const uint word = index * OUT_SIZE / 4;
+  const uint shift = index * OUT_SIZE % 4 * 8;
+  if (shift == 0) {
+    out_words[word] = joined.x;
+    if (OUT_SIZE == 2) out_words[word + 1] = joined.y;
+    return;
+  }
+  const uvec2 carried = joined >> 32 - shift;
+  write_masked(word, joined.x << shift, ~0u << shift);
+  if (OUT_SIZE == 2) out_words[word + 1] = carried.x | joined.y << shift;
+  write_masked(word + OUT_SIZE, OUT_SIZE == 2 ? carried.y : carried.x, ~(~0u << shift));
+}
+
+uvec2 packed_narrow(uvec4 words) {
+  if (OUT_SIZE == 2) return (words.xz & 0xFFFFu) | words.yw << 16;
+  const uvec4 bytes = (words & 0xFFu) << uvec4(0, 8, 16, 24);
+  return uvec2(bytes.x | bytes.y | bytes.z | bytes.w, 0);
+}
+
 void write_bits(uint index, uvec4 bits) {
   if (OUT_SIZE == 16) {
     out_fours[index] = bits;
@@ -55,11 +87,9 @@ void write_bits(uint index, uvec4 bits) {
     out_halves[index] = uint16_t(bits.x);
 #endif
   } else {
-    // Other threads own the rest of the word.
     const uint byte = index * OUT_SIZE;
     const uint mask = (OUT_SIZE == 1 ? 0xFFu : 0xFFFFu) << byte % 4 * 8;
-    atomicAnd(out_words[byte / 4], ~mask);
-    atomicOr(out_words[byte / 4], bits.x << byte % 4 * 8 & mask);
+    write_masked(byte / 4, bits.x << byte % 4 * 8, mask);
   }
 }
 
@@ -70,11 +100,14 @@ void write_quad_bits(uint index, uvec4 bits[4], uint count) {
     if (OUT_SIZE == 4) {
       out_fours[index / 4] = words;
     } else if (OUT_SIZE == 2) {
-      out_pairs[index / 4] = (words.xz & 0xFFFFu) | words.yw << 16;
+      out_pairs[index / 4] = packed_narrow(words);
     } else {
-      const uvec4 bytes = (words & 0xFFu) << uvec4(0, 8, 16, 24);
-      out_words[index / 4] = bytes.x | bytes.y | bytes.z | bytes.w;
+      out_words[index / 4] = packed_narrow(words).x;
     }
+    return;
+  }
+  if (NEEDS_MASKS && count == 4 && QUAD_STEP * args.result.col == 1) {
+    write_straddling(index, packed_narrow(words));
     return;
   }
   [[unroll]] for (uint i = 0; i < 4; ++i) {

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 import tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._bench.libraries import LIBRARIES, NUMPY_CALLS
-from tilegemm._bench.library import Library, Method, Unsupported
+from tilegemm._bench.library import GPU_WARM_UP_SECONDS, Library, Method, Unsupported
 from tilegemm._bench.operands import error_limit, make_operands, random_weights, relative_error
 from tilegemm._bench.tasks import Task
 
@@ -23,8 +23,6 @@ ROTATED_BYTES = 512 * 2**20
 CHAIN_LENGTH = 1000
 QUEUE_LENGTH = 100
 TRIAL_SECONDS = 0.05
-# An idle GPU drops its clocks, and takes a while under load to raise them.
-GPU_WARM_UP_SECONDS = 0.15
 
 _library: Library
 _sample: Callable[[], float]

@@ -13,10 +13,12 @@ import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench import operands
 from tilegemm._bench.cases import Case
+from tilegemm._bench.library import GPU_WARM_UP_SECONDS
 from tilegemm._tuning import profiles
 from tilegemm._tuning.profiles import Profile
 
 _SHORTEST_SAMPLE = 2e-3
+_LONGEST_PAUSE = 0.02  # After a longer one, as for a shader or a check, a GPU is warmed up again.
 
 
 class OutOfTime(Exception):
@@ -53,6 +55,8 @@ class Stopwatch:
         self.identity = profiles.identity_of(device)
         self.deadline = time.monotonic() + seconds
         self.product = functools.lru_cache(8)(lambda case: Product(case, device))
+        self.needs_warming = device != "cpu" and profiles.describe_gpu(device)["kind"] != "software"
+        self.last_busy = -math.inf
 
     def use(self, profile: Profile) -> None:
         profiles.apply(self.identity, profile)
@@ -81,7 +85,12 @@ class Stopwatch:
 
         self.mind_the_time()
         calls = math.ceil(_SHORTEST_SAMPLE / sample(1))
-        return min(sample(calls) for _ in range(samples))
+        if self.needs_warming and (now := time.monotonic()) > self.last_busy + _LONGEST_PAUSE:
+            while time.monotonic() < now + GPU_WARM_UP_SECONDS:
+                calls = math.ceil(_SHORTEST_SAMPLE / sample(calls))
+        seconds = min(sample(calls) for _ in range(samples))
+        self.last_busy = time.monotonic()
+        return seconds
 
     def race(
         self, rivals: Sequence[Profile], cases: Sequence[Case], rounds: int

@@ -52,8 +52,6 @@ def _timing(product: Product, units: int, stopwatch: Stopwatch) -> Timing:
     plan, case = product.plan(), product.case
     rows, cols, _ = plan.tile
     tiles = math.ceil(case.m / rows) * math.ceil(case.n / cols) * plan.slices
-    stopwatch.mind_the_time()
-    product.check()
     nanoseconds = 1e9 * stopwatch.seconds_of(product.run, 3)
     return Timing(math.ceil(tiles / units), case.k / plan.slices, nanoseconds / (rows * cols))
 
@@ -80,6 +78,9 @@ def retime(table: str, profile: Profile, side: int, stopwatch: Stopwatch) -> Pro
                     stopwatch.product(KINDS[table]._replace(m=m, n=n, k=k)) for m, n, k in shapes
                 ]
                 if products[0].plan().kernel.startswith(family):
+                    for product in products:
+                        stopwatch.mind_the_time()
+                        product.check()
                     rows.append(
                         {"tile": tile, **fit(*(_timing(p, units, stopwatch) for p in products))}
                     )

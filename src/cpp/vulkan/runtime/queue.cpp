@@ -64,7 +64,7 @@ void Queue::submit_if_due() {
   constexpr double kLongWork = 0.02;
   // After a wait the device is idle, so the first submissions follow each other sooner.
   const auto now = Clock::now();
-  const auto pause = std::clamp<Clock::duration>((now - last_wait_) / 4, 40us, 400us);
+  const auto pause = std::clamp<Clock::duration>((now - last_wait_) / 2, 40us, 400us);
   if (share_ > kLongWork || now - last_submit_ > pause) submit();
 }
 
