@@ -72,6 +72,7 @@ def test_every_cpu_path_with_every_format(cpu, path, a_shape, b_shape, b_by_colu
     rng = np.random.default_rng(0)
     a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)
     b = np.asfortranarray(b) if b_by_columns else b
+    tg.set_num_threads(2)  # Many more would cut even the small products into blocks.
     if dtype == "f4":
         assert cpu.explain(a, b).kernel == f"{cpu.kernel}_{path}_f32"
     got = cpu.gemm(a, b, alpha=3)

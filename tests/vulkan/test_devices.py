@@ -335,6 +335,32 @@ def test_a_lost_device_is_an_error_from_then_on():
     assert printed.split() == ["True", "True", "True", "6"]
 
 
+@pytest.mark.linux
+def test_exit_waits_for_the_shaders_of_a_lost_device():
+    """A thread that is still inside the driver's compiler would crash the process."""
+    printed = run_python(
+        """
+        import atexit
+        tg._tilegemm.force_compiling("at once")
+        x = tg.to_device(np.ones((256, 256), "f4"))
+        np.asarray(x[:100, :100] @ x[:100, :100])
+        tg._tilegemm.force_compiling("never")
+        np.asarray(x @ x)
+        threads = len(os.listdir("/proc/self/task"))
+        tg._tilegemm.force_compiling("in background")
+        tg._tilegemm.inject_gpu_fault("submit", 1)
+        try:
+            np.asarray(x @ x)
+        except tg.DeviceError:
+            atexit._run_exitfuncs()
+            time.sleep(0.01)
+            print(len(os.listdir("/proc/self/task")) <= threads)
+    """,
+        MESA_SHADER_CACHE_DISABLE="true",
+    )
+    assert printed == "True"
+
+
 def test_the_environment_forces_a_family():
     program = "print(tg.explain(np.ones((1, 99)), np.ones((99, 99)), device='vulkan').kernel)"
     assert run_python(program) == "gemv_float64"

@@ -61,6 +61,13 @@ class Slot {
     }
   }
 
+  // Even if the device is lost: a thread that is in the driver's compiler at exit would crash.
+  void wait_for_shaders() {
+    if (!is_open()) return;
+    const Turn turn(*this);
+    device_.load()->pipelines.wait_for_threads();
+  }
+
   // It takes two shaders, so it waits for the first call that could gain by it.
   void probe_once() {
     if (is_probed_ || gpu().fragments.empty()) return;
@@ -272,10 +279,11 @@ void synchronize() {
 std::vector<std::pair<std::string, std::string>> finish_pipelines() {
   std::vector<std::pair<std::string, std::string>> changed;
   if (found_slots == nullptr || inherited_by_fork) return changed;
+  for (Slot& slot : slots()) slot.wait_for_shaders();
   for (Slot& slot : slots()) {
     if (!slot.is_open()) continue;
     slot.use([&](Device& open) {
-      std::string bytes = open.pipelines.finish();
+      std::string bytes = open.pipelines.take_news();
       if (!bytes.empty()) changed.emplace_back(open.pipelines.cache_name(), std::move(bytes));
     });
   }

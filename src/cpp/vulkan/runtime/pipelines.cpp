@@ -92,10 +92,13 @@ Pipelines::Pipeline Pipelines::get_if_ready(const Shader& shader, const Constant
   return nullptr;
 }
 
-std::string Pipelines::finish() {
+void Pipelines::wait_for_threads() {
   for (auto& [key, entry] : entries_) {
     if (entry.coming.valid()) entry.coming.wait();
   }
+}
+
+std::string Pipelines::take_news() {
   const std::vector<std::uint8_t> data = device_->getPipelineCacheData(*cache_);
   const bool is_new = std::exchange(stored_bytes_, data.size()) != data.size();
   return is_new ? std::string(data.begin(), data.end()) : "";

@@ -23,8 +23,10 @@ class Pipelines {
   // Null while it is not yet worth waiting for. Meanwhile it is compiled on another thread.
   Pipeline get_if_ready(const Shader& shader, const Constants& constants);
 
-  // Waits for those threads. Gives what the driver has compiled, or nothing if none of it is new.
-  std::string finish();
+  void wait_for_threads();
+
+  // What the driver has compiled, or nothing if none of it is new.
+  std::string take_news();
   [[nodiscard]] const std::string& cache_name() const { return cache_name_; }
 
   // All the shaders share it, so a descriptor set suits any of them.
