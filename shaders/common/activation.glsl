@@ -33,27 +33,15 @@ WIDE times(WIDE x, SCALAR y) {
 
 // (1 - exp(-r)) / r, by its series.
 SCALAR rise_over(SCALAR r) {
-#ifdef IS_DOUBLE
-  const double terms[] = {1,
-                          -1.0LF / 2,
-                          1.0LF / 6,
-                          -1.0LF / 24,
-                          1.0LF / 120,
-                          -1.0LF / 720,
-                          1.0LF / 5040,
-                          -1.0LF / 40320,
-                          1.0LF / 362880,
-                          -1.0LF / 3628800,
-                          1.0LF / 39916800,
-                          -1.0LF / 479001600,
-                          1 / 6227020800.0LF,
-                          -1 / 87178291200.0LF};
-#else
-  const float terms[] = {1,         -1.0 / 2,   1.0 / 6,    -1.0 / 24,
-                         1.0 / 120, -1.0 / 720, 1.0 / 5040, -1.0 / 40320};
-#endif
-  SCALAR series = terms[terms.length() - 1];
-  [[unroll]] for (int i = terms.length() - 2; i >= 0; --i) { series = fma(series, r, terms[i]); }
+#define TERM(factorial) SCALAR(1 / factorial)
+  const SCALAR terms[] = {TERM(1.0LF),          TERM(-2.0LF),          TERM(6.0LF),
+                          TERM(-24.0LF),        TERM(120.0LF),         TERM(-720.0LF),
+                          TERM(5040.0LF),       TERM(-40320.0LF),      TERM(362880.0LF),
+                          TERM(-3628800.0LF),   TERM(39916800.0LF),    TERM(-479001600.0LF),
+                          TERM(6227020800.0LF), TERM(-87178291200.0LF)};
+  const int last = BY_PRECISION(7, 13);
+  SCALAR series = terms[last];
+  [[unroll]] for (int i = last - 1; i >= 0; --i) { series = fma(series, r, terms[i]); }
   return series;
 }
 

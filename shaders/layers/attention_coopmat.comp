@@ -40,7 +40,7 @@ SUM_FRAGMENT sums[SUMS_ACROSS];
 SUM_FRAGMENT own_totals;  // All its columns are the same.
 uint common_end;          // Of the keys that all of the subgroup's queries see.
 
-// NVIDIA's compiler learns a fragment's length too late to unroll a loop over it.
+// A lane's share of a fragment of sums. Where it is known, loops over it are sure to be unrolled.
 #define PLACES(fragment) (LANE_SUMS != 0 ? LANE_SUMS : fragment.length())
 
 // Each subgroup has room for one fragment of sums, where lanes can go by row and column.
@@ -125,7 +125,7 @@ SUM_FRAGMENT load_references() {
   return fragment;
 }
 
-// The factors are mostly 1, but behind a branch NVIDIA's compiler would keep the sums twice.
+// The factors are mostly 1, but a branch around this costs more than it saves.
 void shrink_sums(SUM_FRAGMENT before, SUM_FRAGMENT after) {
   SUM_FRAGMENT shrinkages;
   [[unroll]] for (int i = 0; i < PLACES(before); ++i) {
