@@ -82,6 +82,7 @@ def _prepare_task(task: Task) -> Prepared:
     rng = np.random.default_rng(0)
     reference = task.reference(rng) if task.reference else task.ways(rng, NUMPY_CALLS)[0]()
     expected = np.ravel(reference)
+    size = max(float(np.linalg.norm(expected)), 1)
     limit = task.error_limit or (1e-4 if expected.dtype in ("f4", "c8") else 1e-9)
     if task.is_program and calls.name == "tilegemm":
         _setting = tilegemm.accelerate
@@ -90,10 +91,10 @@ def _prepare_task(task: Task) -> Prepared:
         try:
             for run in task.ways(np.random.default_rng(0), calls):
                 result = _library.to_numpy(run()).ravel()[-expected.size :].astype(complex)
-                error = np.linalg.norm(result - expected) / max(np.linalg.norm(expected), 1)
+                error = float(np.linalg.norm(result - expected)) / size
                 if not error <= limit:
                     raise Unsupported(f"it has a relative error of {error:.1e}")
-                samplers[_task_sampler(run)] = float(error)
+                samplers[_task_sampler(run)] = error
         except (RuntimeError, ValueError) as failure:  # PyTorch lacks some types and layouts.
             raise Unsupported(str(failure)) from None
         _sample, *others = samplers
