@@ -39,7 +39,10 @@ uvec2 place_in_turn(uint turn, uint packets) {
 
 // With room for both, each operand is fetched a whole step before it is needed, not just half.
 const bool HOLDS_BOTH = VALUES_LINE != 0;
-FETCHED fetched[HOLDS_BOTH ? 2 : 1][(TILE_N * LINE_PACKETS + THREADS - 1) / THREADS];
+const uint TURNS_TO_FETCH = (TILE_N * LINE_PACKETS + THREADS - 1) / THREADS;
+// The two parts of each FETCHED. RADV would keep one array of their joint size in memory.
+PACKET firsts[HOLDS_BOTH ? 2 : 1][TURNS_TO_FETCH];
+uvec4 seconds[HOLDS_BOTH ? 2 : 1][TURNS_TO_FETCH];
 
 // Keys past the end of the slice repeat its last, and are hidden later.
 void fetch(const bool are_values, uint first_key) {
@@ -49,13 +52,15 @@ void fetch(const bool are_values, uint first_key) {
     const uvec2 at = place_in_turn(turn, packets);
     const uint key = min(first_key + at.x, end_key - 1);
     const uint col = col_of(at.y, size);
+    FETCHED fetched;
     if (are_values) {
-      fetched[uint(HOLDS_BOTH)][turn] =
-          c_read_packet(index_of(args.c, uvec2(group, key), col), args.c.col, size - col);
+      fetched = c_read_packet(index_of(args.c, uvec2(group, key), col), args.c.col, size - col);
     } else {
-      fetched[0][turn] =
-          b_read_packet(index_of(args.b, uvec2(group, key), col), args.b.col, size - col);
+      fetched = b_read_packet(index_of(args.b, uvec2(group, key), col), args.b.col, size - col);
     }
+    const uint held = are_values ? uint(HOLDS_BOTH) : 0;
+    firsts[held][turn] = fetched.first;
+    seconds[held][turn] = fetched.second;
   }
 }
 
@@ -65,8 +70,9 @@ void stash(const bool are_values, uint first_key) {
   [[unroll]] for (uint turn = 0; turn * THREADS < TILE_N * packets; ++turn) {
     const uvec2 at = place_in_turn(turn, packets);
     if (TILE_N * packets % THREADS != 0 && at.x >= TILE_N) continue;
-    PACKET packet =
-        are_values ? c_unpack(fetched[uint(HOLDS_BOTH)][turn], 0) : b_unpack(fetched[0][turn], 0);
+    const uint held = are_values ? uint(HOLDS_BOTH) : 0;
+    const FETCHED fetched = FETCHED(firsts[held][turn], seconds[held][turn]);
+    PACKET packet = are_values ? c_unpack(fetched, 0) : b_unpack(fetched, 0);
     packet = trimmed(packet, at.y, are_values ? VALUE_SIZE : HEAD_SIZE);
     if (are_values) strays |= stray_signs(packet);
     stage[((are_values ? VALUES_LINE : 0) + at.x) * PITCH + at.y] = packet;

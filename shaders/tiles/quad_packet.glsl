@@ -7,5 +7,5 @@ FETCHED NAME(read_packet)(uint index, uint step, uint count) {
 }
 
 QUAD NAME(unpack)(FETCHED fetched, uint limb) {
-  return ALIGNED && NAME(width) < 32 ? NAME(decode_quad)(fetched.words) : fetched.quad;
+  return ALIGNED && NAME(width) < 32 ? NAME(decode_quad)(fetched.second) : fetched.first;
 }

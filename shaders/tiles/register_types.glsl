@@ -23,6 +23,6 @@ const uint PACKET_LENGTH = 4;
 
 // A packet between its load and `unpack`.
 struct FETCHED {
-  QUAD quad;
-  uvec4 words;
+  QUAD first;
+  uvec4 second;  // In place of that, the words of narrow elements.
 };
