@@ -96,7 +96,8 @@ def exhaustive(session: nox.Session) -> None:
     install_project(session, *group("test"))
     use_lavapipe(session)
     # These two families share gemv's shader. All of their sweeps would take too long on lavapipe.
-    chosen = "random or not (interleaved or batched)"
+    # So would the large tiles of `fragments`, which no software device is given.
+    chosen = "(random or not (interleaved or batched)) and not (spare_subgroups and fragments)"
     session.run("python", *PYTEST, "-m", "exhaustive", "-k", chosen, *session.posargs)
 
 
