@@ -2,13 +2,13 @@
 
 import copy
 import pickle
-import tracemalloc
 from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
 from blocks import FORMATS, kind
+from memory import peak_bytes
 from numpy.testing import assert_array_equal
 from reference import BFLOAT16, assert_product
 
@@ -71,13 +71,15 @@ def test_round_trip(protocol):
 def test_protocol_5_copies_nothing(make):
     weights = make(np.tile(W, (1001, 16)))
     buffers = []
-    tracemalloc.start()
-    loaded = pickle.loads(pickle.dumps(weights, 5, buffer_callback=buffers.append), buffers=buffers)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < weights.nbytes / 10
+
+    def round_trip():
+        buffers.clear()
+        stream = pickle.dumps(weights, 5, buffer_callback=buffers.append)
+        return pickle.loads(stream, buffers=buffers)
+
+    assert peak_bytes(round_trip) < weights.nbytes / 10
     assert 1 <= sum(buffer.raw().nbytes for buffer in buffers) / weights.nbytes < 1.01
-    assert_same_weights(loaded, weights)
+    assert_same_weights(round_trip(), weights)
 
 
 @pytest.mark.parametrize("protocol", [4, 5])

@@ -1,11 +1,10 @@
 """Quantised weights: making them, their bytes, and taking and joining their rows."""
 
-import tracemalloc
-
 import gguf
 import numpy as np
 import pytest
 from blocks import FORMATS, WRITTEN_FORMATS, dequantized, kind, random_blocks, random_weights
+from memory import peak_bytes
 from numpy.testing import assert_array_equal
 from random_calls import disguise, pick
 from reference import BFLOAT16, assert_product, random_array
@@ -82,10 +81,7 @@ def test_vulkan_decodes_the_same_bits(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_weights_take_little_more_memory_than_their_blocks(format):
     blocks = random_blocks(np.random.default_rng(0), format, (1000, 19))
-    tracemalloc.start()
-    tg.QuantizedMatrix.from_blocks(blocks, format)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: tg.QuantizedMatrix.from_blocks(blocks, format))
     assert blocks.nbytes < peak < 1.08 * blocks.nbytes
 
 

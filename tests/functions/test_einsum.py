@@ -1,11 +1,10 @@
 """einsum, beside NumPy's, on whole numbers whose sums are exact in any order."""
 
-import tracemalloc
-
 import numpy as np
 import opt_einsum
 import pytest
 from backends import resident
+from memory import peak_bytes
 from numpy.testing import assert_array_equal
 from random_calls import disguise, pick
 from sweeps import sweep
@@ -68,12 +67,8 @@ def test_random_contractions_on_vulkan(seeds):
 def test_strides_spare_a_copy(text, shapes):
     rng = np.random.default_rng(0)
     arrays = [rng.integers(-2, 3, shape).astype("f4") for shape in shapes]
-    tg.einsum(text, *arrays)  # The first large product also looks for OpenBLAS.
-    tracemalloc.start()
     got = tg.einsum(text, *arrays)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < got.nbytes + arrays[0].nbytes / 10
+    assert peak_bytes(lambda: tg.einsum(text, *arrays)) < got.nbytes + arrays[0].nbytes / 10
     assert_array_equal(got, np.einsum(text, *arrays))
 
 

@@ -1,9 +1,8 @@
 """Other libraries' arrays go in without a needless copy, or are refused by name."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
+from memory import peak_bytes
 from numpy.testing import assert_array_equal
 from reference import BFLOAT16, assert_product, random_array
 
@@ -134,11 +133,8 @@ def test_memory_mapped_files(tmp_path):
     np.save(tmp_path / "a.npy", a.astype(">f4", order="F"))
     mapped = np.load(tmp_path / "a.npy", mmap_mode="r")
     out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", "f4", a.shape)
-    tracemalloc.start()
     assert tg.gemm(mapped, B, out=out) is out
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < a.nbytes / 10
+    assert peak_bytes(lambda: tg.gemm(mapped, B, out=out)) < a.nbytes / 10
     out.flush()
     assert_product(np.load(tmp_path / "out.npy"), a, B)
 
