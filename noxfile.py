@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shlex
 import shutil
@@ -20,7 +21,8 @@ BUILD_TOOLS = [
 BUILD = Path("build").resolve()
 PYTEST = ("-m", "pytest", "--numprocesses=auto", "--dist=worksteal")
 
-built_wheels: list[Path] = []
+# .ci/run starts nox twice, and hands the second the wheel that the first built.
+built_wheels = [Path(path) for path in [os.environ.get("BUILT_WHEEL")] if path]
 
 
 def group(*names: str) -> tuple[str, ...]:
@@ -167,29 +169,13 @@ def other_gpus(session: nox.Session) -> None:
 @nox.session(tags=["installed"])
 def old_cpus(session: nox.Session) -> None:
     """The extension on emulated CPUs without AVX and without AVX-512."""
-    install_project(session, *group("test"))
+    # Python would be slow to make its bytecode under the emulator.
+    install_project(session, "--compile", "ml_dtypes", "mpmath", "pytest")
     session.env["OPENBLAS_CORETYPE"] = None  # A pinned kernel would crash the reference.
     for cpu, best in (("Nehalem", "generic"), ("Haswell,check=off", "avx2")):
         python = ("qemu-x86_64", "-cpu", cpu, f"{session.bin}/python")
         test = f"tests/api/test_properties.py::test_random_calls_on_the_cpu[cpu-{best}-0]"
         session.run(*python, "-m", "pytest", "--quiet", test, external=True)
-
-
-@nox.session(tags=["source"])
-@nox.parametrize("checks", ["address,undefined", "thread"])
-def sanitizers(session: nox.Session, checks: str) -> None:
-    """The C++ core under a sanitizer, with its operands against guard pages."""
-    self_check = build_self_check(
-        session, checks.partition(",")[0], f"-DTILEGEMM_SANITIZE={checks}"
-    )
-    # The sanitizers of GCC 12 cannot start under the address randomisation of newer kernels.
-    session.run(
-        "setarch",
-        "--addr-no-randomize",
-        self_check,
-        "400" if checks == "thread" else "1000",
-        external=True,
-    )
 
 
 @nox.session(tags=["source"])
@@ -248,6 +234,24 @@ def arm(session: nox.Session) -> None:
         session.run(*emulator, self_check, str(products), *everything[:count], external=True)
     llvm = conda_prefix(session, "llvm", "llvm-tools=22")
     session.run("python", "tools/arm_loops.py", self_check.parent, llvm / "bin")
+
+
+# These come last of their tag, when ccache has the kernels that the tests' build compiled.
+@nox.session(tags=["source"])
+@nox.parametrize("checks", ["address,undefined", "thread"])
+def sanitizers(session: nox.Session, checks: str) -> None:
+    """The C++ core under a sanitizer, with its operands against guard pages."""
+    self_check = build_self_check(
+        session, checks.partition(",")[0], f"-DTILEGEMM_SANITIZE={checks}"
+    )
+    # The sanitizers of GCC 12 cannot start under the address randomisation of newer kernels.
+    session.run(
+        "setarch",
+        "--addr-no-randomize",
+        self_check,
+        "400" if checks == "thread" else "1000",
+        external=True,
+    )
 
 
 @nox.session(tags=["installed"])

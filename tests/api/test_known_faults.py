@@ -148,11 +148,12 @@ def test_byte_order(backend):
 
 @pytest.mark.sampled_on_gpu("gemv")
 def test_a_long_sum_does_not_stall(backend):
-    ones = np.ones(
-        2**25 if backend.kernel in ("register", "gemv") or backend.device == "cpu" else 2**20,
-        backend.real,
-    )
-    assert backend.gemm(ones[None], ones[:, None], dtype="f4").item() == ones.size
+    # One running float32 sum would drop the last bit of either kind of term, half-way through.
+    # A whole tile for each term is slow on a software device, so tiles get the shorter sum.
+    is_tiled = backend.device != "cpu" and backend.kernel != "gemv"
+    count, term = (2**20, 1 + 2**-5) if is_tiled else (2**25, 1)
+    a, b = np.ones((1, count), backend.real), np.full((count, 1), term, backend.real)
+    assert backend.gemm(a, b, dtype="f4").item() == count * term
 
 
 def test_more_workgroups_than_a_grid_holds(device):

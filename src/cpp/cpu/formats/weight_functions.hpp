@@ -11,14 +11,14 @@ void decode_weights(const std::byte* block, Index skipped, Index steps, std::byt
   using Lanes = WeightLanes<Isa>;
   StepReader<Isa, Format, Lanes::kGroupVectors> reader({block, 0}, skipped);
   reader.template for_each_step<kWeightsAhead>(steps, [&]() __attribute__((always_inline)) {
-    unroll<Lanes::kGroupVectors>(TILEGEMM_UNROLLED(v) {
+    for (int v = 0; v < Lanes::kGroupVectors; ++v) {
       std::byte* to = floats + v * Lanes::kVectorSize;
       reader.for_each_weight(v, [&](int, int, auto weights) __attribute__((always_inline)) {
         store(to, weights);
         to += floats_stride;
         asm("" : "+r"(to));  // Or the compiler would keep an address for each place.
       });
-    });
+    }
     floats += kStepLength * floats_stride;
   });
 }

@@ -62,13 +62,21 @@ TILEGEMM_INLINE V opaque(V vector) {
   return vector;
 }
 
-// Calls `body` with 0 ... Count - 1 as constants, so that arrays of vectors stay in registers.
-template <int Count, class Body>
-TILEGEMM_INLINE constexpr void unroll(const Body& body) {
-  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+template <class Indices>
+struct Unroller;
+
+template <int... I>
+struct Unroller<std::integer_sequence<int, I...>> {
+  template <class Body>
+  TILEGEMM_INLINE constexpr void operator()(const Body& body) const {
     (body(std::integral_constant<int, I>{}), ...);
-  }(std::make_integer_sequence<int, Count>{});
-}
+  }
+};
+
+// `unroll<Count>(body)` calls `body` with 0 ... Count - 1 as constants, so that arrays of vectors
+// stay in registers. A function would need a second level, and GCC copies the body at each level.
+template <int Count>
+inline constexpr Unroller<std::make_integer_sequence<int, Count>> unroll{};
 
 #define TILEGEMM_UNROLLED(index) [&](auto index) __attribute__((always_inline))
 
