@@ -5,7 +5,9 @@ starts its threads. So each copy that is loaded is told to read it again and to 
 for a fork; its next call starts new ones. Copies that are loaded later find the setting themselves.
 """
 
+import functools
 import os
+import sys
 import threading
 import time
 import warnings
@@ -37,7 +39,7 @@ def set_short_spin(is_short: bool) -> bool:
 
     if _SETTING in os.environ or (_is_short_for_good and not is_short):
         return True
-    procedures = _restart_procedures()
+    procedures = _restart_procedures(len(sys.modules))
     os.putenv(_SETTING, _SHORT_TIMEOUT if is_short else _USUAL_TIMEOUT)
     try:
         for _ in range(3):
@@ -63,7 +65,9 @@ def shorten_spin_for_good() -> None:
     is_due = not set_short_spin(True)
 
 
-def _restart_procedures() -> list[int]:
+@functools.lru_cache(1)
+def _restart_procedures(module_count: int) -> list[int]:
+    """The search takes milliseconds, so it is repeated only after an import."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They would be about other libraries' OpenMP.
         libraries = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
