@@ -228,6 +228,7 @@ def test_ctrl_c_stops_it():
     printed = run_python("""
         import signal
         x = np.broadcast_to(np.ones(64, "f4"), (1, 10**9, 64))
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             tg.nn.attention(x[:, :500], x, x)
