@@ -11,9 +11,6 @@ from tilegemm import _tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._bench.tasks import Calls
 
-# An idle GPU drops its clocks, and takes a while under load to raise them.
-GPU_WARM_UP_SECONDS = 0.15
-
 
 class Unsupported(Exception):
     """The library has no way to run this case."""

@@ -1,6 +1,7 @@
 """Times one library, in a process of its own."""
 
 import contextlib
+import functools
 import itertools
 import math
 import statistics
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 import tilegemm
 from tilegemm._bench.cases import Case
 from tilegemm._bench.libraries import LIBRARIES, NUMPY_CALLS
-from tilegemm._bench.library import GPU_WARM_UP_SECONDS, Library, Method, Unsupported
+from tilegemm._bench.library import Library, Method, Unsupported
 from tilegemm._bench.operands import error_limit, make_operands, random_weights, relative_error
 from tilegemm._bench.tasks import Task
+from tilegemm._bench.timing import GPU_WARM_UP_SECONDS, seconds_per_call
 
 # More than any last-level cache, so that weights which a model would stream come from memory.
 ROTATED_BYTES = 512 * 2**20
@@ -106,15 +108,9 @@ def _prepare_task(task: Task) -> Prepared:
 
 
 def _task_sampler(run: Callable[[], Any]) -> Callable[[], float]:
-    def seconds_per_call(count: int) -> float:
-        begin = time.perf_counter()
-        for _ in range(count):
-            run()
-        _library.wait()
-        return (time.perf_counter() - begin) / count
-
-    count = max(1, int((1e-3 if _library.device == "cpu" else 1e-2) / seconds_per_call(1)))
-    return lambda: seconds_per_call(count)
+    sample = functools.partial(seconds_per_call, run, _library.wait)
+    count = max(1, int((1e-3 if _library.device == "cpu" else 1e-2) / sample(1)))
+    return lambda: sample(count)
 
 
 def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[], float]:
@@ -125,7 +121,7 @@ def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[]
         weights += [method.load_weights(b) for _ in range(copies - 1)]
     rotation = itertools.cycle(weights)
 
-    def seconds_per_call(calls: int) -> float:
+    def sample(calls: int) -> float:
         x, product, wait = a, method.multiply, _library.wait
         rights = list(itertools.islice(rotation, calls))
         begin = time.perf_counter()
@@ -143,14 +139,14 @@ def _sampler(case: Case, method: Method, a: Any, b: NDArray[Any]) -> Callable[[]
         return (time.perf_counter() - begin) / calls
 
     _library.wait()
-    once = min(seconds_per_call(1) for _ in range(2))
+    once = min(sample(1) for _ in range(2))
     if case.style == "chained":
         calls = CHAIN_LENGTH
     elif _library.device == "cpu" or case.style == "host":
         calls = max(1, int(1e-3 / once))
     else:
         calls = max(1, min(QUEUE_LENGTH, int(0.03 / once)))
-    return lambda: seconds_per_call(calls)
+    return lambda: sample(calls)
 
 
 def measure(seconds: float) -> float:

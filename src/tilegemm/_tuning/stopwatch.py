@@ -13,7 +13,7 @@ import tilegemm
 from tilegemm import _tilegemm
 from tilegemm._bench import operands
 from tilegemm._bench.cases import Case
-from tilegemm._bench.library import GPU_WARM_UP_SECONDS
+from tilegemm._bench.timing import GPU_WARM_UP_SECONDS, seconds_per_call
 from tilegemm._tuning import profiles
 from tilegemm._tuning.profiles import Profile
 
@@ -74,15 +74,8 @@ class Stopwatch:
             raise OutOfTime
 
     def seconds_of(self, run: Callable[[], object], samples: int = 2) -> float:
-        """The best of a few samples, after a call to warm up. Many calls share one wait."""
-
-        def sample(calls: int) -> float:
-            start = time.perf_counter()
-            for _ in range(calls):
-                run()
-            tilegemm.synchronize()
-            return (time.perf_counter() - start) / calls
-
+        """The best of a few samples, after a call to warm up."""
+        sample = functools.partial(seconds_per_call, run, tilegemm.synchronize)
         self.mind_the_time()
         calls = math.ceil(_SHORTEST_SAMPLE / sample(1))
         if self.needs_warming and (now := time.monotonic()) > self.last_busy + _LONGEST_PAUSE:
