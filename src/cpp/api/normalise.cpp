@@ -1,5 +1,7 @@
 // numpy.matmul's rules for shapes, which turn calls into the operations of core/problem.hpp.
 #include <algorithm>
+#include <cstdlib>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -70,6 +72,17 @@ void check_out(const Call& call) {
   require_distinct_elements(out);
 }
 
+// Makes the axis along which one array's elements lie closest the last.
+template <int Count>
+void move_fastest_axis_last(Batch<Count>& batch, int array) {
+  const auto axes = std::span(batch.batch).first(batch.batch_rank);
+  // Subtracting one makes a broadcast axis the slowest.
+  const auto fastest = std::ranges::min_element(axes, {}, [&](const auto& axis) {
+    return static_cast<std::size_t>(std::abs(axis.strides[array])) - 1;
+  });
+  if (fastest->strides[array] != 0) std::rotate(fastest, fastest + 1, axes.end());
+}
+
 // Lays arrays that broadcast to the last of them out as a batch of matrices.
 template <int Count>
 void normalise_elementwise(const std::array<const Array*, Count>& arrays, Batch<Count>& batch) {
@@ -78,6 +91,10 @@ void normalise_elementwise(const std::array<const Array*, Count>& arrays, Batch<
     BatchAxis axis{axis_from_end(*arrays.back(), back).extent, {}};
     for (int i = 0; i < Count; ++i) axis.strides[i] = axis_from_end(*arrays[i], back).stride;
     batch.add_batch_axis(axis);
+  }
+  // The work goes by tiles of the matrices, which should use whole cache lines of both sides.
+  if (batch.batch_rank > 2 && !has_blocks(arrays[0]->type)) {
+    for (const int array : {0, Count - 1}) move_fastest_axis_last(batch, array);
   }
   // Merging first leaves the longest possible runs as the matrix axes.
   const auto take_inner_axis = [&] {

@@ -53,11 +53,7 @@ bool try_gemm(const Call& call) noexcept {
 bool try_gemm(const Stack& stack) noexcept {
   return succeeds([&] {
     const auto& [a, b, out] = stack.matrices;
-    // A longer batch repays planning, which may spread it over lanes and threads.
-    constexpr Index kFewItems = 16;
-    if (stack.items < kFewItems &&
-        (stack.items == 1 || as_double(stack.m) * as_double(stack.n) * as_double(stack.k) < 2048) &&
-        cpu::multiply_if_tiny({stack.m, stack.n, stack.k, a, b, out}, stack.items, stack.steps)) {
+    if (cpu::multiply_if_tiny({stack.m, stack.n, stack.k, a, b, out}, stack.items, stack.steps)) {
       return true;
     }
     Call call;

@@ -1,7 +1,7 @@
 """What NumPy's functions need to do to an operand of any kind that gemm takes."""
 
+import itertools
 import math
-import typing
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,12 @@ from tilegemm._arrays.packed import PackedMatrix
 from tilegemm._arrays.quantized import QuantizedMatrix
 from tilegemm._integrations import foreign, torch_tensors
 
-_NATIVE_FLOATS = frozenset(map(np.dtype, "efdFD"))
+_PLAIN_ARRAYS = (np.ndarray, DeviceArray)
+# Wider integers are left out: some have two names, which a dictionary would not tell apart.
+_PROMOTIONS = {
+    (np.dtype(a), np.dtype(b)): np.promote_types(a, b)
+    for a, b in itertools.product("?bBhHefdFD", repeat=2)
+}
 
 
 def as_operand(x: Any, name: str) -> Any:
@@ -68,10 +73,15 @@ def _as_built_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32) if dtype.kind == "V" else dtype
 
 
+def known_type(a: Any, b: Any) -> np.dtype[Any] | None:
+    """The result's type, for the plain arrays that most calls bring."""
+    is_plain = type(a) in _PLAIN_ARRAYS and type(b) in _PLAIN_ARRAYS
+    return _PROMOTIONS.get((a.dtype, b.dtype)) if is_plain else None
+
+
 def common_type(operands: list[Any], *, keeps_bfloat16: bool = False) -> np.dtype[Any]:
-    first: Any = getattr(operands[0], "dtype", None)
-    if first in _NATIVE_FLOATS and all(getattr(x, "dtype", None) is first for x in operands):
-        return typing.cast("np.dtype[Any]", first)
+    if len(operands) <= 2 and (known := known_type(operands[0], operands[-1])) is not None:
+        return known
     types = types_of(operands)
     if not keeps_bfloat16 or len(set(types)) > 1:
         types = list(map(_as_built_in, types))
@@ -129,14 +139,6 @@ def assign(target: Any, source: Any) -> None:
     ):
         target[...] = np.asarray(source)
         return
-    if source.ndim == target.ndim > 2:
-        # A copy goes by tiles of its last two axes, which should be the fastest of each side.
-        def fastest(x: Any) -> int:
-            return min(range(x.ndim), key=lambda axis: (x.shape[axis] == 1, abs(x.strides[axis])))
-
-        last = dict.fromkeys([fastest(source), fastest(target)])
-        order = [*(axis for axis in range(source.ndim) if axis not in last), *last]
-        source, target = source.transpose(order), target.transpose(order)
     _tilegemm.copy(source, target)
 
 

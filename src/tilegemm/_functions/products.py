@@ -1,7 +1,6 @@
 """matmul, dot and tensordot."""
 
 import functools
-import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,17 +16,6 @@ from tilegemm._functions.subscripts import Subscripts
 from tilegemm._integrations import labels
 
 _AxisError = getattr(np, "exceptions", np).AxisError
-# Wider integers are left out: some have two names, which a dictionary would not tell apart.
-_PROMOTIONS = {
-    (np.dtype(a), np.dtype(b)): np.promote_types(a, b)
-    for a, b in itertools.product("?bBhHefdFD", repeat=2)
-}
-
-
-def _known_type(a: Any, b: Any) -> np.dtype[Any] | None:
-    """The result's type, for the plain arrays that most calls bring."""
-    is_plain = type(a) is np.ndarray and type(b) is np.ndarray
-    return _PROMOTIONS.get((a.dtype, b.dtype)) if is_plain else None
 
 
 def matmul(
@@ -49,7 +37,7 @@ def matmul(
     32
     """
     is_plain = out is None and axes is None and dtype is None and casting == "same_kind"
-    if is_plain and order == "K" and (known := _known_type(x1, x2)) is not None:
+    if is_plain and order == "K" and (known := operands.known_type(x1, x2)) is not None:
         return _tilegemm.gemm(x1, x2, dtype=known, device=device)
     if out is Ellipsis:
         result = matmul(x1, x2, axes=axes, casting=casting, order=order, dtype=dtype, device=device)
@@ -132,7 +120,7 @@ def dot(a: Any, b: Any, out: Any = None, *, device: str | Device | None = None) 
     >>> tilegemm.dot(numpy.ones((5, 2, 3)), numpy.ones((6, 3, 4))).shape
     (5, 2, 6, 4)
     """
-    if out is None and (known := _known_type(a, b)) is not None and _dot_is_matmul(a, b):
+    if out is None and (known := operands.known_type(a, b)) is not None and _dot_is_matmul(a, b):
         return _tilegemm.gemm(a, b, dtype=known, device=device)
     x, y = operands.as_operand(a, "a"), operands.as_operand(b, "b")
     dtype = operands.common_type([x, y], keeps_bfloat16=True)

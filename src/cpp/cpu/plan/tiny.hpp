@@ -18,6 +18,12 @@ inline bool is_lone_tile(const Kernel& kernel, Index m, Index n) {
   return m == 1 && n * reals_in(kernel.sum) <= kernel.vector_lanes;
 }
 
+// A longer batch repays planning, which may spread it over lanes and threads.
+inline bool is_tiny_batch(const TinyProduct& product, Index items) {
+  const double work = as_double(product.m) * as_double(product.n) * as_double(product.k);
+  return items == 1 || (items < 16 && work < 2048);
+}
+
 // A loop that takes the whole product in one call and as it lies, or null if it is not that simple.
 inline const Loop* tiny_loop(const Kernel& kernel, const TinyProduct& product) {
   const auto& [m, n, k, a, b, out] = product;

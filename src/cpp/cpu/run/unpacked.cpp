@@ -4,9 +4,19 @@
 #include "cpu/run/run.hpp"
 
 namespace tilegemm::cpu {
+namespace {
+
+// The items are `steps` bytes apart in `a`, `b` and the sums.
+void multiply_items(const Loop& loop, KernelCall& call, Index items, std::array<Index, 3> steps) {
+  for (; items > 0;
+       --items, call.a.data += steps[0], call.b.data += steps[1], call.sums += steps[2]) {
+    loop.multiply(call);
+  }
+}
+
+}  // namespace
 
 void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, Index last) {
-  const auto multiply = plan.loop->multiply;
   const Matrices& layout = problem.matrices;
   KernelCall call{
       .rows = problem.m,
@@ -24,24 +34,24 @@ void multiply_unpacked(const Problem& problem, const Plan& plan, Index first, In
       .diagonal = plan.mirrors ? 0 : kNoDiagonal,
   };
   if (problem.batch_rank == 0) {
-    multiply(call);
+    plan.loop->multiply(call);
     return;
   }
   const Problem::Axis& inner = problem.batch[problem.batch_rank - 1];
   while (first < last) {
     const Matrices item = problem.item(first);
     const Index run = lesser(last - first, inner.extent - first % inner.extent);
-    for (Index i = 0; i < run; ++i) {
-      call.a.data = item[kA].data() + i * inner.strides[kA];
-      call.b.data = item[kB].data() + i * inner.strides[kB];
-      call.sums = item[kOut].data() + i * inner.strides[kOut];
-      multiply(call);
-    }
+    call.a.data = item[kA].data();
+    call.b.data = item[kB].data();
+    call.sums = item[kOut].data();
+    multiply_items(*plan.loop, call, run,
+                   {inner.strides[kA], inner.strides[kB], inner.strides[kOut]});
     first += run;
   }
 }
 
 bool multiply_if_tiny(const TinyProduct& product, Index items, const std::array<Index, 3>& steps) {
+  if (!is_tiny_batch(product, items)) return false;
   const auto& [m, n, k, a, b, out] = product;
   const Kernels kernels = machine().kernels;
   const auto found = std::ranges::find_if(kernels, [&](const Kernel* kernel) {
@@ -65,10 +75,7 @@ bool multiply_if_tiny(const TinyProduct& product, Index items, const std::array<
       .is_lone_tile = is_lone_tile(kernel, m, n),
   };
   const StandardFloatMode mode;
-  for (; items > 0;
-       --items, call.a.data += steps[0], call.b.data += steps[1], call.sums += steps[2]) {
-    loop->multiply(call);
-  }
+  multiply_items(*loop, call, items, steps);
   return true;
 }
 
