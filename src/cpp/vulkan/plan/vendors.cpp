@@ -14,7 +14,7 @@ constexpr std::uint32_t kAmd = 0x1002, kApple = 0x106B, kIntel = 0x8086, kNvidia
 // clang-format off
 constexpr Architecture kArchitectures[]{
     {"nvidia", [](const Traits& t) { return t.vendor == kNvidia; },
-     true, 8, 24, 32, 0x1p30, 32, true},
+     true, 8, 24, 32, 0x1p30, 32, true, true},
     {"amd gcn", [](const Traits& t) { return t.vendor == kAmd && t.min_subgroup_size == 64; },
      false, 4, 16, 16, 0x1p28, 8},
     {"amd rdna3 or later", [](const Traits& t) { return t.vendor == kAmd && t.is_quick_at_mixed_dots; },

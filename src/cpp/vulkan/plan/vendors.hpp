@@ -29,6 +29,8 @@ struct Architecture {
   double submitted_work_per_unit;
   Index most_attention_fragments;
   bool packs_to_nearest = false;  // Vulkan leaves open how packHalf2x16 rounds.
+  // Whether the first float controls are known to keep NaN and infinity in fused multiply-adds too.
+  bool preserves_in_every_instruction = false;
 };
 
 const Architecture& architecture_of(const Traits& traits);

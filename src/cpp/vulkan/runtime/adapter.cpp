@@ -135,6 +135,19 @@ void find_float_controls(const std::vector<vk::ExtensionProperties>& offered, Ad
                     has.shaderDenormPreserveFloat32, has.shaderDenormPreserveFloat64)};
 }
 
+void find_newer_float_controls(const std::vector<vk::ExtensionProperties>& offered,
+                               Adapter& adapter) {
+  const auto preserves = [&](std::uint32_t width) {
+    return std::ranges::count(adapter.float_controls.preserves_special_values, width) > 0;
+  };
+  if (!lists(offered, VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME) || !preserves(16) ||
+      !preserves(32) || (adapter.gpu.has_float64 && !preserves(64))) {
+    return;
+  }
+  adapter.extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME);
+  adapter.float_controls.covers_every_instruction = true;
+}
+
 // In order of preference.
 constexpr std::array kKinds{"discrete", "integrated", "virtual", "software"};
 
@@ -252,6 +265,7 @@ std::optional<Adapter> examine(vk::PhysicalDevice handle) {
   adapter.gpu.compute_units = count_compute_units(offered, adapter, architecture);
   if (lists(offered, kPortabilitySubset)) adapter.extensions.push_back(kPortabilitySubset);
   find_float_controls(offered, adapter);
+  if (!architecture.preserves_in_every_instruction) find_newer_float_controls(offered, adapter);
   if (architecture.trusts_matrix_units) find_fragments(offered, adapter);
   return adapter;
 }
@@ -305,6 +319,11 @@ vk::Device open_device(const Adapter& adapter) {
       .setVulkanMemoryModelDeviceScope(vk::True)
       .setPNext(&newer);
   if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) info.setPNext(&for_matrices);
+  vk::PhysicalDeviceShaderFloatControls2Features float_controls(vk::True);
+  if (enables(VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME)) {
+    if (info.pNext != nullptr) float_controls.setPNext(&for_matrices);
+    info.setPNext(&float_controls);
+  }
   return adapter.handle.createDevice(info);
 }
 

@@ -14,6 +14,8 @@ struct FloatControls {
   std::vector<std::uint32_t> preserves_special_values;
   std::vector<std::uint32_t> rounds_to_nearest;
   std::vector<std::uint32_t> keeps_subnormals;
+  // Whether special values are asked for through VK_KHR_shader_float_controls2, for every width.
+  bool covers_every_instruction = false;
 };
 
 struct Adapter {
