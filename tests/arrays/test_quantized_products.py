@@ -35,6 +35,16 @@ def test_every_format_with_any_number_of_rows(cpu, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+def test_one_fast_row_by_long_rows_of_weights(cpu, format):
+    """With AVX-512, these are read two groups at a time, and short ones a group at a time."""
+    rng = np.random.default_rng(0)
+    q, w = random_weights(rng, format, (40, 28 if format[-1] in "KS" else 224))
+    x = random_array(rng, (1, w.shape[1]))
+    rounded, limit = as_fast_sees(cpu, x, q)
+    assert relative_error(cpu.gemm(x, q.T, precision="fast"), rounded, w.T) < limit
+
+
+@pytest.mark.parametrize("format", FORMATS)
 def test_each_weight_is_exact_with_extreme_scales(cpu, format):
     q, w = random_weights(np.random.default_rng(0), format, (20, 2), extreme=True)
     identity = np.eye(w.shape[1], dtype="f4")

@@ -45,6 +45,7 @@ class StepReader : public WeightLanes<Isa> {
   using Integers = Lanes::Integers;
   using Words = Lanes::Words;
   using Bytes = Lanes::Bytes;
+  static constexpr int kGroups = Vectors / Lanes::kGroupVectors;
 
  public:
   static constexpr BlockFormat kFormat = kBlockFormats[Format];
@@ -55,6 +56,7 @@ class StepReader : public WeightLanes<Isa> {
   TILEGEMM_INLINE explicit StepReader(const WeightPanel& panel, Index skipped = 0)
       : header_(panel.block),
         codes_(panel.block + (kFormat.header_words() + skipped * kFormat.bits()) * kLineBytes),
+        second_group_(panel.block + panel.group_gap),
         gap_(panel.group_gap),
         step_(skipped) {
     if (skipped != 0) read_shared_scales();
@@ -64,11 +66,13 @@ class StepReader : public WeightLanes<Isa> {
   template <Index Ahead, class Body>
   TILEGEMM_INLINE void for_each_step(Index steps, const Body& body) {
     for (; steps > 0; --steps) {
+      // What follows a panel's first group is its second, which is being read already.
+      const Index ahead = Ahead + (kGroups > 1 && codes_ + Ahead >= second_group_ ? gap_ : 0);
       if (step_ == 0) {
         read_shared_scales();
-        prefetch<kFormat.header_words()>(header_ + Ahead);
+        prefetch<kFormat.header_words()>(header_ + ahead);
       }
-      prefetch<kFormat.bits()>(codes_ + Ahead);
+      prefetch<kFormat.bits()>(codes_ + ahead);
       body();
       codes_ += kFormat.bits() * kLineBytes;
       if (++step_ == kFormat.block_steps()) {
@@ -202,13 +206,14 @@ class StepReader : public WeightLanes<Isa> {
 
   template <int Lines>
   TILEGEMM_INLINE void prefetch(const std::byte* first) const {
-    unroll<Vectors / Lanes::kGroupVectors * Lines>(TILEGEMM_UNROLLED(i) {
+    unroll<kGroups * Lines>(TILEGEMM_UNROLLED(i) {
       __builtin_prefetch(first + i % Lines * kLineBytes + i / Lines * gap_);
     });
   }
 
   const std::byte* header_;
   const std::byte* codes_;
+  const std::byte* second_group_;
   Index gap_;
   Index step_;  // In the block.
   Floats shared_scales_[Vectors]{};

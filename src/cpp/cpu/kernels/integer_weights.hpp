@@ -18,11 +18,12 @@ struct IntegerWeights {
   using Words = Lanes::Words;
   static constexpr int kVectors = Lanes::kPanelVectors;
   static constexpr Index kRowBytes = Lanes::kPanelCols * 4;
+  static constexpr Index kShortGroupBytes = 32 * kKiB;
 
   // A step of weights in the form that is multiplied. This one unpacks them as it is read.
-  template <int Format>
-  struct Reader : StepReader<Isa, Format> {
-    using Base = StepReader<Isa, Format>;
+  template <int Format, int Vectors = kVectors>
+  struct Reader : StepReader<Isa, Format, Vectors> {
+    using Base = StepReader<Isa, Format, Vectors>;
     using Base::Base;
 
     static constexpr bool kHoldsCodes = Sums::kTakesCodes;
@@ -80,16 +81,16 @@ struct IntegerWeights {
     return splat<Words>(load<std::uint32_t>(a + row * kRoundedPieceBytes + at));
   }
 
-  template <int Run, int Rows, class Step>
+  template <int Run, int Rows, int Vectors, class Step>
   TILEGEMM_INLINE static void sum_run(const Step& weights, const std::byte* a,
-                                      Words (&sums)[Rows][kVectors]) {
+                                      Words (&sums)[Rows][Vectors]) {
     constexpr int kTerms = kStepTerms / Step::kRuns;
     Words activations[Rows];
     unroll<kTerms>(TILEGEMM_UNROLLED(q) {
       constexpr Index kAt = 4 * (Run * kTerms + q);
       constexpr int kLane = q % Lanes::kLanes;
-      Words terms[kVectors];
-      unroll<kVectors>(
+      Words terms[Vectors];
+      unroll<Vectors>(
           TILEGEMM_UNROLLED(v) { terms[v] = weights.template term<Run * kTerms + q>(v); });
       unroll<Rows>(TILEGEMM_UNROLLED(r) {
         if constexpr (!Isa::kMultipliesByLane) {
@@ -99,7 +100,7 @@ struct IntegerWeights {
         }
         const Words start =
             Step::kHoldsCodes ? broadcast(a, r, offsetof(RoundedStep, starts) + 4 * Run) : Words{};
-        unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+        unroll<Vectors>(TILEGEMM_UNROLLED(v) {
           // The compiler would regroup integer sums, and run out of registers.
           sums[r][v] =
               opaque(add_term<kLane>(q == 0 ? start : sums[r][v], terms[v], activations[r]));
@@ -108,22 +109,22 @@ struct IntegerWeights {
     });
   }
 
-  template <int Rows, class Step>
+  template <int Rows, int Vectors, class Step>
   TILEGEMM_INLINE static void add_step(const Step& weights, const std::byte* a,
-                                       Floats (&totals)[Rows][kVectors]) {
+                                       Floats (&totals)[Rows][Vectors]) {
     unroll<Step::kRuns>(TILEGEMM_UNROLLED(run) {
-      Words sums[Rows][kVectors];
+      Words sums[Rows][Vectors];
       if constexpr (Step::kHoldsSquares) {
         Sums::template sum_squares<run, Step::kRuns>(weights.terms, a, kRoundedPieceBytes, sums);
       } else {
         sum_run<run>(weights, a, sums);
       }
-      Floats scales[kVectors];
-      unroll<kVectors>(TILEGEMM_UNROLLED(v) { scales[v] = weights.scale(run, v); });
+      Floats scales[Vectors];
+      unroll<Vectors>(TILEGEMM_UNROLLED(v) { scales[v] = weights.scale(run, v); });
       unroll<Rows>(TILEGEMM_UNROLLED(r) {
         const auto scale = bits_as<Floats>(broadcast(a, r, offsetof(RoundedStep, scale)));
         const auto count = bits_as<Floats>(broadcast(a, r, offsetof(RoundedStep, sums) + 4 * run));
-        unroll<kVectors>(TILEGEMM_UNROLLED(v) {
+        unroll<Vectors>(TILEGEMM_UNROLLED(v) {
           // The weights' scale comes first: it is known not to make a sum overflow.
           Floats sum = Lanes::to_floats(Sums::total(sums[r][v])) * scales[v];
           if constexpr (Step::kHasOffsets) {
@@ -172,23 +173,36 @@ struct IntegerWeights {
     }
   }
 
+  template <int Format, int Vectors>
+  [[gnu::noinline]] static void add_row(const WeightPanel& panel, const std::byte* a, Index steps,
+                                        std::byte* sums) {
+    Reader<Format, Vectors> reader(panel);
+    Floats totals[1][Vectors] = {};
+    reader.template for_each_step<kWeightsAhead>(steps, [&]() __attribute__((always_inline)) {
+      add_step<1>(reader, a, totals);
+      a += sizeof(RoundedStep);
+    });
+    unroll<Vectors>(TILEGEMM_UNROLLED(v) { store(sums + v * Lanes::kVectorSize, totals[0][v]); });
+  }
+
   template <int Format>
   static void add_panel(const KernelCall& call, const WeightPanel& panel, std::byte* sums) {
     using Packed = Reader<Format>;
     using Step = Unpacked<Packed::kRuns, Packed::kHasOffsets>;
-    Packed reader(panel);
     const std::byte* a = call.a.data;
     const Index steps = ceil_div(call.depth, kStepLength);
     if (call.rows == 1) {
-      Totals<1> totals = {};
-      reader.template for_each_step<kWeightsAhead>(steps, [&]() __attribute__((always_inline)) {
-        add_step<1>(reader, a, totals);
-        a += sizeof(RoundedStep);
-      });
-      unroll<kVectors>(
-          TILEGEMM_UNROLLED(v) { store(sums + v * Lanes::kVectorSize, totals[0][v]); });
+      // Short groups are read one after the other, so that memory sees one long stream.
+      if (kVectors > Lanes::kGroupVectors && panel.group_gap <= kShortGroupBytes) {
+        add_row<Format, Lanes::kGroupVectors>(panel, a, steps, sums);
+        add_row<Format, Lanes::kGroupVectors>({panel.block + panel.group_gap, 0}, a, steps,
+                                              sums + kLineBytes);
+      } else {
+        add_row<Format, kVectors>(panel, a, steps, sums);
+      }
       return;
     }
+    Packed reader(panel);
     Step piece[kPieceSteps];
     // With few rows, memory has to work while they are multiplied. So each turn asks it for no more
     // lines than the core can wait for at once.
