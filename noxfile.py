@@ -222,7 +222,7 @@ def cross(session: nox.Session, system: str, target: str) -> None:
     )
 
 
-@nox.session(tags=["source"])
+@nox.session(tags=["native"])
 def arm(session: nox.Session) -> None:
     """The C++ core, cross-compiled and emulated."""
     options = ("SYSTEM_NAME=Linux", "CXX_COMPILER=aarch64-linux-gnu-g++")
@@ -237,7 +237,7 @@ def arm(session: nox.Session) -> None:
 
 
 # These come last of their tag, when ccache has the kernels that the tests' build compiled.
-@nox.session(tags=["source"])
+@nox.session(tags=["native"])
 @nox.parametrize("checks", ["address,undefined", "thread"])
 def sanitizers(session: nox.Session, checks: str) -> None:
     """The C++ core under a sanitizer, with its operands against guard pages."""
