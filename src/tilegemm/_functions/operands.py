@@ -80,7 +80,9 @@ def known_type(a: Any, b: Any) -> np.dtype[Any] | None:
 
 
 def common_type(operands: list[Any], *, keeps_bfloat16: bool = False) -> np.dtype[Any]:
-    if len(operands) <= 2 and (known := known_type(operands[0], operands[-1])) is not None:
+    first: Any = getattr(operands[0], "dtype", None)
+    known = _PROMOTIONS.get((first, first))
+    if known is not None and all(getattr(x, "dtype", None) is first for x in operands):
         return known
     types = types_of(operands)
     if not keeps_bfloat16 or len(set(types)) > 1:
