@@ -195,6 +195,7 @@ struct IntegerWeights {
       // Short groups are read one after the other, so that memory sees one long stream.
       if (kVectors > Lanes::kGroupVectors && panel.group_gap <= kShortGroupBytes) {
         add_row<Format, Lanes::kGroupVectors>(panel, a, steps, sums);
+        if (panel.group_gap == 0) return;
         add_row<Format, Lanes::kGroupVectors>({panel.block + panel.group_gap, 0}, a, steps,
                                               sums + kLineBytes);
       } else {
